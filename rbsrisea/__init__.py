@@ -1,0 +1,1 @@
+"""Online classification of imbalanced streams whose concepts come back."""
