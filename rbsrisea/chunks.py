@@ -1,0 +1,95 @@
+"""The buffer of the published ensembles, which change only when a chunk has filled."""
+
+import abc
+
+import numpy as np
+
+from rbsrisea.base import ChunkLearner
+from rbsrisea.schema import Rows
+
+_BLOCK = 2_048  # rows laid out densely at a time
+
+
+class ChunkEnsemble(ChunkLearner):
+    """Hands whole, dense chunks to `_learn_chunk`, and asks `_vote` for probabilities.
+
+    In `X`, gaps are NaN and a category is a column of 1 and NaN. Columns and class codes are
+    only ever appended, so an older member sees a prefix of them. The votes aren't reweighted, so
+    `calibrated` changes nothing.
+    """
+
+    def __init__(self, chunk_size: int, seed: int | None) -> None:
+        super().__init__(chunk_size, seed)
+        self._rng = np.random.default_rng(seed)
+        self._buffer: list[tuple[Rows, np.ndarray]] = []
+        self._n_buffered = 0
+        self._width = 0
+        self._counts = np.zeros(0, np.int64)  # rows learned, by class code
+
+    @abc.abstractmethod
+    def _learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None: ...
+
+    @abc.abstractmethod
+    def _vote(self, X: np.ndarray) -> np.ndarray | None:
+        """Give probabilities for the first class codes, or None while there are no members."""
+
+    @property
+    def n_learned(self) -> int:
+        return int(self._counts.sum())
+
+    def _run(
+        self, rows: Rows, codes: np.ndarray, first: int, delay: int, calibrated: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        proba = np.zeros((rows.size - first, len(self._labels)))
+        learned, predicted = 0, first
+        while learned < len(codes) or predicted < rows.size:
+            stop = min(learned + max(self.chunk_size - self._n_buffered, 1), len(codes))
+            # The members stay as they are until row `stop - 1` has been learned.
+            until = min(stop + delay, rows.size) if learned < len(codes) else rows.size
+            for start in range(predicted, until, _BLOCK):
+                end = min(start + _BLOCK, until)
+                votes = self._vote(rows.cut(start, end).dense(self._width))
+                if votes is None:
+                    known = np.arange(start, end) - delay - learned
+                    votes = self._shares(codes[learned:stop], known)
+                proba[start - first : end - first, : votes.shape[1]] = votes
+            if stop > learned:
+                self._take(rows.cut(learned, stop), codes[learned:stop].copy())
+            learned, predicted = stop, max(predicted, until)
+        return proba, _settle_ties(proba)
+
+    def _shares(self, codes: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The class shares once each of `known` further labels from `codes` was counted."""
+        steps = np.zeros((len(codes) + 1, len(self._labels)))
+        steps[0, : len(self._counts)] = self._counts
+        steps[np.arange(len(codes)) + 1, codes] = 1
+        counts = steps.cumsum(axis=0)[known.clip(0, len(codes))]
+        counts[~counts.any(axis=1)] = 1
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    def _take(self, rows: Rows, codes: np.ndarray) -> None:
+        counts = np.bincount(codes, minlength=len(self._counts))
+        counts[: len(self._counts)] += self._counts
+        self._counts = counts
+        self._buffer.append((rows, codes))
+        self._n_buffered += rows.size
+        if self._n_buffered >= self.chunk_size:
+            self._close_chunk()
+
+    def _close_chunk(self) -> None:
+        if not self._buffer:
+            return
+        parts, codes = zip(*self._buffer, strict=True)
+        rows = Rows.join(parts)
+        self._width = max(self._width, rows.width)
+        self._learn_chunk(rows.dense(self._width), np.concatenate(codes))
+        self._buffer, self._n_buffered = [], 0
+
+
+def _settle_ties(proba: np.ndarray) -> np.ndarray:
+    """Choose codes, and let each lead by a hair so that an argmax in any order agrees."""
+    if not proba.size:
+        return np.zeros(len(proba), np.int64)
+    rows, chosen = np.arange(len(proba)), proba.argmax(axis=1)
+    proba[rows, chosen] = np.nextafter(proba[rows, chosen], 1)
+    return chosen

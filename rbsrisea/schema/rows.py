@@ -1,0 +1,57 @@
+"""Encoded rows. Only the cells that are present are stored, so cost follows them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Rows(NamedTuple):
+    """Row `i` holds the cells `starts[i]` to `starts[i + 1]`, in rising order of column."""
+
+    starts: np.ndarray  # int64
+    columns: np.ndarray  # int32
+    values: np.ndarray  # float64
+
+    @classmethod
+    def of(cls, cells: Mapping[int, float]) -> "Rows":
+        """Wrap the cells of one row."""
+        return cls(
+            np.array([0, len(cells)]),
+            np.fromiter(cells, np.int32, len(cells)),
+            np.fromiter(cells.values(), np.float64, len(cells)),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        return cls(
+            np.cumsum(lengths),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def width(self) -> int:
+        """One more than the highest column in use."""
+        return int(self.columns.max(initial=-1)) + 1
+
+    def cut(self, start: int, stop: int) -> "Rows":
+        """Copy a run of rows, so that keeping it doesn't keep a whole batch alive."""
+        starts = self.starts[start : stop + 1]
+        cells = slice(starts[0], starts[-1])
+        return Rows(starts - starts[0], self.columns[cells].copy(), self.values[cells].copy())
+
+    def dense(self, width: int) -> np.ndarray:
+        """Lay out the first `width` columns, with NaN for the missing cells."""
+        if len(self.values) == self.size * width and self.width == width:
+            return self.values.reshape(self.size, width).copy()
+        table = np.full((self.size, width), np.nan)
+        rows = np.repeat(np.arange(self.size), np.diff(self.starts))
+        kept = self.columns < width
+        table[rows[kept], self.columns[kept]] = self.values[kept]
+        return table

@@ -1,0 +1,83 @@
+"""What a single value means: a number, a category, a gap, or an error."""
+
+import datetime as dt
+import decimal
+import numbers
+import re
+import reprlib
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+LARGEST = 1e150  # squares of larger numbers overflow
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+
+Key = tuple[Hashable, str | None]
+"""A feature's name, and the category, or None where the feature holds a number."""
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
+        return True
+    if isinstance(value, str):
+        return not value
+    return isinstance(value, Hashable) and bool(value != value)  # NaN and NaT
+
+
+def read_cell(name: Hashable, value: Any) -> tuple[Key, float] | None:
+    """Return the key and the number that stand for a value, or None if it is missing."""
+    if isinstance(value, str):
+        return ((name, str(value)), 1.0) if value else None
+    if type(value) is not float and type(value) is not int:
+        if is_missing(value):
+            return None
+        value = _number(name, value)
+    if -LARGEST <= value <= LARGEST:
+        return (name, None), float(value)
+    if value != value:
+        return None
+    raise out_of_range(name, value)
+
+
+def out_of_range(name: Hashable, value: Any) -> ValueError:
+    return ValueError(
+        f"feature {name!r} is {reprlib.repr(value)}: numbers must be finite and within "
+        f"±{LARGEST:g}; use None or NaN for a missing value"
+    )
+
+
+def _number(name: Hashable, value: Any) -> float:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return float(seconds(value))
+    if isinstance(value, numbers.Real | np.bool_ | decimal.Decimal):
+        return float(value)
+    if isinstance(value, dt.datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - _EPOCH
+    elif isinstance(value, dt.date):
+        value = value - _EPOCH.date()
+    elif isinstance(value, dt.time):
+        value = dt.datetime.combine(_EPOCH, value, dt.UTC) - _EPOCH
+    if isinstance(value, dt.timedelta):
+        return float(seconds(np.timedelta64(value, "us")))
+    raise ValueError(
+        f"feature {name!r} is {reprlib.repr(value)}, a {type(value).__name__}: "
+        "values must be numbers, strings, bools, times or missing"
+    )
+
+
+def seconds(times: Any) -> Any:
+    """Turn NumPy times into seconds since 1970, and durations into seconds."""
+    if times.dtype.kind == "M":
+        times = times.astype("M8[us]") - np.datetime64(0, "us")
+    return times.astype("m8[us]") / np.timedelta64(1, "s")
+
+
+def natural_order(name: Any) -> tuple[Any, ...]:
+    """A sort key for names of any type, which puts `x2` before `x10`."""
+    if isinstance(name, numbers.Real | np.bool_):
+        return (0, float(name))
+    parts = re.split(r"([0-9]{1,18})", str(name))
+    parts[1::2] = map(int, parts[1::2])
+    return (1, parts, str(name), not isinstance(name, str))
