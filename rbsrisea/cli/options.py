@@ -1,0 +1,50 @@
+"""The options that several commands share, and how their text becomes values."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+File = Annotated[
+    str,
+    typer.Argument(help="CSV, TSV, Parquet, JSON Lines, ARFF, KEEL or libsvm; - reads stdin."),
+]
+Target = Annotated[str | None, typer.Option(help="The label column. Default: the last.")]
+Drop = Annotated[
+    list[str] | None, typer.Option(help="A column to leave out. Repeat it for several.")
+]
+Positive = Annotated[str | None, typer.Option(help="The class to find. Default: the rarer of two.")]
+Threshold = Annotated[
+    str | None,
+    typer.Option(help="balanced (the default), f1, an alert rate (1%) or a probability (0.3)."),
+]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
+Plot = Annotated[Path | None, typer.Option(help="Draw the run to this PNG, SVG or PDF file.")]
+
+
+def parse_threshold(text: str) -> str | float:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def parse_label(text: str, labels: Any) -> Any:
+    """Read a label typed on the command line as the type that `labels` have."""
+    example = next((label for label in np.asarray(labels).tolist() if label is not None), "")
+    if isinstance(example, bool):
+        return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
+    if isinstance(example, int | float) and re.fullmatch(r"[+-]?\d+(\.\d*)?", text):
+        return type(example)(text) if "." not in text else float(text)
+    return text
+
+
+def check_output(path: Path | None) -> None:
+    """Refuse, before any long work, a file that couldn't be written after it."""
+    if path is not None and path.is_dir():
+        raise ValueError(f"{path} is a folder")
+    if path is not None and not path.parent.is_dir():
+        raise ValueError(f"can't write {path}: there is no folder {path.parent}")
