@@ -32,6 +32,39 @@ def draw_sizes(total: int, sizes: np.ndarray, state: np.ndarray) -> None:
 
 
 @inner
+def squared_gap(value: float, other: float) -> float:
+    gap = (other - value) * (other - value)
+    return gap if gap == gap else MISSING_GAP  # type: ignore[return-value]
+
+
+@inner
+def measure(
+    table: np.ndarray, columns: np.ndarray, row: int, start: int, distances: np.ndarray
+) -> None:
+    """Fill `distances` with the squared distances from `row` to the rows from `start` on."""
+    stop = start + len(distances)
+    for other in range(len(distances)):
+        distances[other] = 0
+    # Four features a pass, since storing the sums costs more than the arithmetic.
+    fours = len(columns) - len(columns) % 4
+    for at in range(0, fours, 4):
+        a, b, c, d = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
+        own_a, line_a = table[a, row], table[a, start:stop]
+        own_b, line_b = table[b, row], table[b, start:stop]
+        own_c, line_c = table[c, row], table[c, start:stop]
+        own_d, line_d = table[d, row], table[d, start:stop]
+        for other in range(len(distances)):
+            total = distances[other] + squared_gap(own_a, line_a[other])
+            total += squared_gap(own_b, line_b[other])
+            total += squared_gap(own_c, line_c[other])
+            distances[other] = total + squared_gap(own_d, line_d[other])
+    for column in columns[fours:]:
+        own, line = table[column, row], table[column, start:stop]
+        for other in range(len(distances)):
+            distances[other] += squared_gap(own, line[other])
+
+
+@inner
 def find_neighbours(
     table: np.ndarray,
     columns: np.ndarray,
@@ -42,17 +75,10 @@ def find_neighbours(
 ) -> int:
     """Put the rows nearest to `row` in `found`, nearest first, and return how many there are.
 
-    `table` is float32, with a line per feature and NaN for gaps. Distances count `columns`, in
+    `table` holds floats, with a line per feature and NaN for gaps. Distances count `columns`, in
     which `row` has values. The rows searched begin at `start`, one for each place in `distances`.
     """
-    for other in range(len(distances)):
-        distances[other] = 0
-    for column in columns:
-        value = table[column, row]
-        values = table[column, start : start + len(distances)]
-        for other in range(len(distances)):
-            gap = (values[other] - value) * (values[other] - value)
-            distances[other] += gap if gap == gap else MISSING_GAP
+    measure(table, columns, row, start, distances)
     count = 0
     farthest = np.float32(np.inf)
     for other in range(len(distances)):

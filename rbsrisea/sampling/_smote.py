@@ -9,6 +9,9 @@ from rbsrisea._jit import kernel
 from rbsrisea._random import new_state
 
 ROWS_FOR_MEDIAN = 32
+# A k-d tree beats a scan only where rows far outnumber the 2ᵈ orthants of their space.
+ROWS_FOR_TREE = 20_000
+ROWS_PER_ORTHANT = 200
 
 
 class Plan(NamedTuple):
@@ -17,12 +20,21 @@ class Plan(NamedTuple):
     kept: np.ndarray
     bases: np.ndarray
     partners: np.ndarray
-    steps: np.ndarray  # from base to partner, in [0, 1): one column, or one for each feature
+    independent_steps: bool = False  # whether each feature draws its own step to the partner
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each row of the result, the row that it is or starts from."""
+        return np.concatenate([self.kept, self.bases])
+
+    def draw_steps(self, width: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.random((len(self.bases), width if self.independent_steps else 1))
 
 
 def smote(X: np.ndarray, n_new: int, rng: np.random.Generator, k: int = 5) -> np.ndarray:
     """Make `n_new` rows from the rows `X` of one class."""
-    return apply(X, plan_smote(X, [np.arange(len(X))], [n_new], np.arange(0), rng, k))
+    plan = plan_smote(X, [np.arange(len(X))], [n_new], np.arange(0), rng, k)
+    return apply(X, plan, plan.draw_steps(X.shape[1], rng))
 
 
 def random_balance(
@@ -30,7 +42,7 @@ def random_balance(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give the classes, coded in `y`, random sizes with the same total. New rows come last."""
     plan = plan_random_balance(X, y, rng, k)
-    return apply(X, plan), y[np.concatenate([plan.kept, plan.bases])]
+    return apply(X, plan, plan.draw_steps(X.shape[1], rng)), y[plan.sources]
 
 
 def plan_random_balance(X: np.ndarray, y: np.ndarray, rng: np.random.Generator, k: int) -> Plan:
@@ -59,20 +71,18 @@ def plan_smote(
     for rows, quota in zip(groups, quotas, strict=True):
         if quota:
             bases = np.sort(rng.integers(len(rows), size=quota))
-            partners = np.empty_like(bases)
-            table = _search_table(X[rows])
-            _find_partners(table, bases, min(k, len(rows)), rng.random(quota), partners)
+            partners = _draw_partners(X[rows], bases, min(k, len(rows) - 1), rng)
             pairs.append(rows[np.stack([bases, partners])])
     bases, partners = np.concatenate(pairs, axis=1)
-    return Plan(kept, bases, partners, rng.random((len(bases), 1)))
+    return Plan(kept, bases, partners)
 
 
-def apply(X: np.ndarray, plan: Plan) -> np.ndarray:
+def apply(X: np.ndarray, plan: Plan, steps: np.ndarray) -> np.ndarray:
     """Return the kept rows and then the new ones."""
     X = np.ascontiguousarray(X, dtype=X.dtype if X.dtype == np.float32 else np.float64)
     out = np.empty((len(plan.kept) + len(plan.bases), X.shape[1]), dtype=X.dtype)
     X.take(plan.kept, axis=0, out=out[: len(plan.kept)], mode="clip")  # "raise" would buffer
-    _blend(X, plan.bases, plan.partners, plan.steps, out[len(plan.kept) :])
+    _blend(X, plan.bases, plan.partners, steps, out[len(plan.kept) :])
     return out
 
 
@@ -83,6 +93,28 @@ def centred(X: np.ndarray) -> np.ndarray:
     unseen = np.isnan(middle)
     middle[unseen] = np.fmax.reduce(X[:, unseen], axis=0)
     return X - middle
+
+
+def _draw_partners(
+    X: np.ndarray, bases: np.ndarray, k: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw one of the `k` nearest rows for each of the sorted `bases`."""
+    if k == 0:
+        return bases
+    ranks = rng.integers(k, size=len(bases))
+    if len(X) > max(ROWS_FOR_TREE, ROWS_PER_ORTHANT << X.shape[1]) and np.isfinite(X).all():
+        return _partners_by_tree(X, bases, k, ranks)
+    partners = np.empty_like(bases)
+    _partners_by_scan(_search_table(X), bases, k, ranks, partners)
+    return partners
+
+
+def _partners_by_tree(X: np.ndarray, bases: np.ndarray, k: int, ranks: np.ndarray) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    distinct, places = np.unique(bases, return_inverse=True)
+    # The first row found is the base, or a copy of it that may as well swap places with it.
+    return KDTree(X).query(X[distinct], k + 1)[1][places, ranks + 1]
 
 
 def _search_table(X: np.ndarray) -> np.ndarray:
@@ -98,14 +130,12 @@ def _draw_sizes(total: int, sizes: np.ndarray, state: np.ndarray) -> None:
 
 
 @kernel
-def _find_partners(
-    table: np.ndarray, bases: np.ndarray, k: int, picks: np.ndarray, partners: np.ndarray
+def _partners_by_scan(
+    table: np.ndarray, bases: np.ndarray, k: int, ranks: np.ndarray, partners: np.ndarray
 ) -> None:
-    """Give each of the sorted `bases` one of its neighbours, or itself if it has none."""
     columns = np.empty(len(table), np.intp)
     distances = np.empty(table.shape[1], np.float32)
-    found = np.empty(k, np.intp)
-    count = 0
+    found = np.zeros(k, np.intp)
     for at in range(len(bases)):
         base = bases[at]
         if at == 0 or base != bases[at - 1]:
@@ -113,8 +143,8 @@ def _find_partners(
             for column in range(len(table)):
                 columns[present] = column
                 present += table[column, base] == table[column, base]
-            count = find_neighbours(table, columns[:present], base, 0, distances, found)
-        partners[at] = found[int(picks[at] * count)] if count else base
+            find_neighbours(table, columns[:present], base, 0, distances, found)
+        partners[at] = found[ranks[at]]
 
 
 @kernel
