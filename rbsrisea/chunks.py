@@ -1,41 +1,68 @@
 """The buffer of the published ensembles, which change only when a chunk has filled."""
 
 import abc
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from rbsrisea.base import ChunkLearner
+from rbsrisea.members import Member, check_model, fit_member
 from rbsrisea.schema import Rows
 
-_BLOCK = 2_048  # rows laid out densely at a time
+CHUNK_SIZE = 200
+_BLOCK = 2**20  # cells laid out densely at a time
+
+Voters = Iterable[tuple[Member, float]]
+"""Members with their weights."""
 
 
 class ChunkEnsemble(ChunkLearner):
-    """Hands whole, dense chunks to `_learn_chunk`, and asks `_vote` for probabilities.
+    """Hands whole, dense chunks to `_learn_chunk`, and predicts by the vote of `_voters`.
 
     In `X`, gaps are NaN and a category is a column of 1 and NaN. Columns and class codes are
     only ever appended, so an older member sees a prefix of them. The votes aren't reweighted, so
-    `calibrated` changes nothing.
+    `calibrated` changes nothing. While there are no members, the class shares are the answer.
     """
 
-    def __init__(self, chunk_size: int, seed: int | None) -> None:
+    _hard_votes = False  # whether a member gives its whole vote to its most probable class
+
+    def __init__(self, model: Any, chunk_size: int, seed: int | None) -> None:
         super().__init__(chunk_size, seed)
+        check_model(model)
+        self.model = model
+        self.n_trained = 0
         self._rng = np.random.default_rng(seed)
         self._buffer: list[tuple[Rows, np.ndarray]] = []
         self._n_buffered = 0
-        self._width = 0
         self._counts = np.zeros(0, np.int64)  # rows learned, by class code
+        self._width = self._n_classes = 0  # as of the last chunk
 
     @abc.abstractmethod
     def _learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None: ...
 
     @abc.abstractmethod
-    def _vote(self, X: np.ndarray) -> np.ndarray | None:
-        """Give probabilities for the first class codes, or None while there are no members."""
+    def _voters(self) -> Voters: ...
+
+    @property
+    @abc.abstractmethod
+    def n_members(self) -> int:
+        """The number of trained models that are stored."""
 
     @property
     def n_learned(self) -> int:
         return int(self._counts.sum())
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> Member:
+        member = fit_member(self.model, X, y, self._schema, self._rng)
+        self.n_trained += 1
+        return member
+
+    def _answers(self, member: Member, X: np.ndarray) -> np.ndarray:
+        return member.proba(X, self._n_classes).argmax(axis=1)
+
+    def _vote(self, X: np.ndarray) -> np.ndarray:
+        return vote(self._voters(), X, self._n_classes, self._hard_votes)
 
     def _run(
         self, rows: Rows, codes: np.ndarray, first: int, delay: int, calibrated: bool
@@ -46,10 +73,12 @@ class ChunkEnsemble(ChunkLearner):
             stop = min(learned + max(self.chunk_size - self._n_buffered, 1), len(codes))
             # The members stay as they are until row `stop - 1` has been learned.
             until = min(stop + delay, rows.size) if learned < len(codes) else rows.size
-            for start in range(predicted, until, _BLOCK):
-                end = min(start + _BLOCK, until)
-                votes = self._vote(rows.cut(start, end).dense(self._width))
-                if votes is None:
+            block = _BLOCK // max(self._width, 64)
+            for start in range(predicted, until, block):
+                end = min(start + block, until)
+                if self.n_members:
+                    votes = self._vote(rows.cut(start, end).dense(self._width))
+                else:
                     known = np.arange(start, end) - delay - learned
                     votes = self._shares(codes[learned:stop], known)
                 proba[start - first : end - first, : votes.shape[1]] = votes
@@ -57,6 +86,9 @@ class ChunkEnsemble(ChunkLearner):
                 self._take(rows.cut(learned, stop), codes[learned:stop].copy())
             learned, predicted = stop, max(predicted, until)
         return proba, _settle_ties(proba)
+
+    def _learn_cells(self, cells: dict[int, float], code: int) -> None:
+        self._take(Rows.of(cells), np.array([code]))
 
     def _shares(self, codes: np.ndarray, known: np.ndarray) -> np.ndarray:
         """The class shares once each of `known` further labels from `codes` was counted."""
@@ -81,9 +113,21 @@ class ChunkEnsemble(ChunkLearner):
             return
         parts, codes = zip(*self._buffer, strict=True)
         rows = Rows.join(parts)
-        self._width = max(self._width, rows.width)
+        self._width, self._n_classes = max(self._width, rows.width), len(self._counts)
         self._learn_chunk(rows.dense(self._width), np.concatenate(codes))
         self._buffer, self._n_buffered = [], 0
+
+
+def vote(voters: Voters, X: np.ndarray, n_classes: int, hard: bool) -> np.ndarray:
+    """Take the weighted mean of the members' probabilities, or of their answers if `hard`."""
+    votes, total = np.zeros((len(X), n_classes)), 0.0
+    ballots = np.eye(n_classes)
+    for member, weight in voters:
+        if weight:
+            proba = member.proba(X, n_classes)
+            votes += weight * (ballots.take(proba.argmax(axis=1), axis=0) if hard else proba)
+            total += weight
+    return votes / total
 
 
 def _settle_ties(proba: np.ndarray) -> np.ndarray:

@@ -23,6 +23,13 @@ class Rows(NamedTuple):
         )
 
     @classmethod
+    def from_dense(cls, X: np.ndarray) -> "Rows":
+        """Keep the cells that are not NaN."""
+        present = ~np.isnan(X)
+        starts = np.concatenate([[0], present.sum(axis=1).cumsum()])
+        return cls(starts, present.nonzero()[1].astype(np.int32), X[present])
+
+    @classmethod
     def join(cls, parts: Sequence["Rows"]) -> "Rows":
         lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
         return cls(

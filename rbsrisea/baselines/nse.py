@@ -1,0 +1,115 @@
+"""Learn++.NSE, by Elwell and Polikar (2011)."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble, Voters
+from rbsrisea.members import Member
+from rbsrisea.params import is_number, require, require_int
+
+LEAST_ODDS = 0.01
+_FADED = 40  # a sigmoid this far down is lost in rounding
+
+Error = Callable[[np.ndarray], float]
+"""Turns a member's answers on a chunk into its error."""
+
+
+class LearnNSE(ChunkEnsemble):
+    """One member per chunk, each weighted by its recent errors on the rows that were hard.
+
+    Parameters
+    ----------
+    model, chunk_size, seed
+        As for all of `rbsrisea.baselines`.
+    n_models
+        A bound on the pool, which drops its lightest older member. None keeps all, as published.
+    slope, horizon
+        The sigmoid, a and b in the paper, that favours about the last `horizon` chunks' errors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).random((1000, 2))
+    >>> model = LearnNSE(seed=1)
+    >>> model.learn_many(X, X[:, 0] > 0.9)
+    >>> model.predict_one({0: 0.95, 1: 0.5}), model.n_members
+    (True, 5)
+    """
+
+    _hard_votes = True
+
+    def __init__(
+        self,
+        model: Any = None,
+        chunk_size: int = CHUNK_SIZE,
+        n_models: int | None = None,
+        slope: float = 0.5,
+        horizon: int = 10,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(model, chunk_size, seed)
+        require_int("n_models", n_models, 1, optional=True)
+        require("slope", slope, is_number(slope) and 0 < slope < math.inf, "a positive number")
+        require_int("horizon", horizon, 1)
+        self.n_models = n_models
+        self.slope = slope
+        self.horizon = horizon
+        self.members: list[Member] = []
+        self.weights = np.zeros(0)
+        self._odds = np.zeros((0, 0))  # by member, and by chunk from the latest; NaN before birth
+
+    @property
+    def n_members(self) -> int:
+        return len(self.members)
+
+    def _voters(self) -> Voters:
+        if not self.weights.any():
+            return [(self.members[-1], 1.0)]
+        return zip(self.members, self.weights.tolist(), strict=True)
+
+    def _learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None:
+        error = self._measure(X, y)
+        errors = [error(self._answers(member, X)) for member in self.members]
+        for _ in range(2):
+            new = self._train(X, y)
+            if (own_error := error(self._answers(new, X))) <= 0.5:
+                break
+        self.members.append(new)
+        self._reweigh(np.array([*errors, own_error]))
+
+    def _train(self, X: np.ndarray, y: np.ndarray) -> Member:
+        return self._fit(X, y)
+
+    def _measure(self, X: np.ndarray, y: np.ndarray) -> Error:
+        right = self._vote(X).argmax(axis=1) == y if self.members else np.zeros(len(y), bool)
+        weights = row_weights(right)
+        return lambda answers: float(weights[answers != y].sum())
+
+    def _reweigh(self, errors: np.ndarray) -> None:
+        errors = np.minimum(errors, 0.5)
+        past = np.vstack([self._odds, np.full(self._odds.shape[1], np.nan)])
+        kept = int(min(self.horizon + 1 + _FADED / self.slope, past.shape[1]))
+        self._odds = np.column_stack([errors / (1 - errors), past[:, :kept]])
+        self.weights = vote_weights(self._odds, self.slope, self.horizon)
+        if self.n_models and len(self.members) > self.n_models:
+            lightest = self.weights[:-1].argmin()
+            del self.members[lightest]
+            self.weights = np.delete(self.weights, lightest)
+            self._odds = np.delete(self._odds, lightest, axis=0)
+
+
+def row_weights(right: np.ndarray) -> np.ndarray:
+    """The ensemble's error rate where it was right and 1 where it was wrong, normalised."""
+    weights = np.where(right, 1 - right.mean() or 1, 1)
+    return weights / weights.sum()
+
+
+def vote_weights(odds: np.ndarray, slope: float, horizon: int) -> np.ndarray:
+    """log(1 / the sigmoid-weighted mean) of each row of e / (1 − e), latest chunk first."""
+    ages = np.arange(odds.shape[1])
+    sigmoid = np.exp(-np.logaddexp(0, slope * (ages - horizon - 1))) * ~np.isnan(odds)
+    mean = np.nansum(odds * sigmoid, axis=1) / sigmoid.sum(axis=1)
+    return np.log(1 / np.maximum(mean, LEAST_ODDS))

@@ -1,0 +1,73 @@
+"""Uncorrelated bagging, by Gao, Fan, Han and Yu (2007)."""
+
+from typing import Any
+
+import numpy as np
+
+from rbsrisea.baselines.minority import MinorityStore, require_ratio
+from rbsrisea.chunk_errors import majority
+from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble, Voters
+from rbsrisea.members import Member
+from rbsrisea.params import require_int
+
+
+class UCB(ChunkEnsemble):
+    """Each chunk trains a new ensemble on the stored minority and disjoint parts of its majority.
+
+    Parameters
+    ----------
+    model, chunk_size, seed
+        As for all of `rbsrisea.baselines`.
+    n_models
+        The models in the ensemble.
+    ratio
+        The minority rows for each majority row in a model's sample, where the chunk allows.
+    max_stored
+        The latest rows kept of each minority class. None keeps all, as published.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).random((1000, 2))
+    >>> model = UCB(seed=1)
+    >>> model.learn_many(X, X[:, 0] > 0.9)
+    >>> model.predict_one({0: 0.95, 1: 0.5}), model.n_members
+    (True, 5)
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        chunk_size: int = CHUNK_SIZE,
+        n_models: int = 5,
+        ratio: float = 0.4,
+        max_stored: int | None = 50,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(model, chunk_size, seed)
+        require_int("n_models", n_models, 1)
+        require_ratio(ratio)
+        self.n_models = n_models
+        self.ratio = ratio
+        self.max_stored = max_stored
+        self.members: list[Member] = []
+        self._store = MinorityStore(max_stored)
+
+    @property
+    def n_members(self) -> int:
+        return len(self.members)
+
+    def _voters(self) -> Voters:
+        return [(member, 1.0) for member in self.members]
+
+    def _learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None:
+        self._store.add(X, y)
+        stored = self._store.recall(X, y)
+        rare_y = np.repeat(np.array(list(stored), int), [len(rows) for rows in stored.values()])
+        common = self._rng.permutation(np.flatnonzero(y == majority(y)))
+        size = max(round(len(rare_y) / self.ratio), 1)
+        parts = [part[:size] for part in np.array_split(common, min(self.n_models, len(common)))]
+        self.members = [
+            self._fit(np.vstack([*stored.values(), X[part]]), np.append(rare_y, y[part]))
+            for part in parts
+        ]
