@@ -1,20 +1,18 @@
 """The buffer of the published ensembles, which change only when a chunk has filled."""
 
 import abc
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from rbsrisea.base import ChunkLearner
 from rbsrisea.members import Member, check_model, fit_member
+from rbsrisea.members.poll import Poll, Voters
 from rbsrisea.schema import Rows
 
 CHUNK_SIZE = 200
 _BLOCK = 2**20  # cells laid out densely at a time
-
-Voters = Iterable[tuple[Member, float]]
-"""Members with their weights."""
+_POLL_LIMIT = 2**16  # probabilities remembered for each member
 
 
 class ChunkEnsemble(ChunkLearner):
@@ -37,6 +35,7 @@ class ChunkEnsemble(ChunkLearner):
         self._n_buffered = 0
         self._counts = np.zeros(0, np.int64)  # rows learned, by class code
         self._width = self._n_classes = 0  # as of the last chunk
+        self._last_poll: Poll | None = None
 
     @abc.abstractmethod
     def _learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None: ...
@@ -58,11 +57,17 @@ class ChunkEnsemble(ChunkLearner):
         self.n_trained += 1
         return member
 
-    def _answers(self, member: Member, X: np.ndarray) -> np.ndarray:
-        return member.proba(X, self._n_classes).argmax(axis=1)
+    def _poll(self, X: np.ndarray) -> Poll:
+        """A chunk is usually predicted just before it is learned, so its poll is kept till then."""
+        if len(X) != self.chunk_size or len(X) * self._n_classes > _POLL_LIMIT:
+            return Poll(X, self._n_classes)
+        poll = self._last_poll
+        if poll is None or not poll.is_about(X, self._n_classes):
+            poll = self._last_poll = Poll(X, self._n_classes, remember=True)
+        return poll
 
-    def _vote(self, X: np.ndarray) -> np.ndarray:
-        return vote(self._voters(), X, self._n_classes, self._hard_votes)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_last_poll": None}
 
     def _run(
         self, rows: Rows, codes: np.ndarray, first: int, delay: int, calibrated: bool
@@ -77,7 +82,8 @@ class ChunkEnsemble(ChunkLearner):
             for start in range(predicted, until, block):
                 end = min(start + block, until)
                 if self.n_members:
-                    votes = self._vote(rows.cut(start, end).dense(self._width))
+                    poll = self._poll(rows.cut(start, end).dense(self._width))
+                    votes = poll.vote(self._voters(), self._hard_votes)
                 else:
                     known = np.arange(start, end) - delay - learned
                     votes = self._shares(codes[learned:stop], known)
@@ -115,19 +121,7 @@ class ChunkEnsemble(ChunkLearner):
         rows = Rows.join(parts)
         self._width, self._n_classes = max(self._width, rows.width), len(self._counts)
         self._learn_chunk(rows.dense(self._width), np.concatenate(codes))
-        self._buffer, self._n_buffered = [], 0
-
-
-def vote(voters: Voters, X: np.ndarray, n_classes: int, hard: bool) -> np.ndarray:
-    """Take the weighted mean of the members' probabilities, or of their answers if `hard`."""
-    votes, total = np.zeros((len(X), n_classes)), 0.0
-    ballots = np.eye(n_classes)
-    for member, weight in voters:
-        if weight:
-            proba = member.proba(X, n_classes)
-            votes += weight * (ballots.take(proba.argmax(axis=1), axis=0) if hard else proba)
-            total += weight
-    return votes / total
+        self._buffer, self._n_buffered, self._last_poll = [], 0, None
 
 
 def _settle_ties(proba: np.ndarray) -> np.ndarray:

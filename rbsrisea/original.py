@@ -9,8 +9,9 @@ import numpy as np
 
 from rbsrisea.base import MAX_EVENTS, Event
 from rbsrisea.chunk_errors import Scorer
-from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble, Voters
+from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble
 from rbsrisea.members import Member, check_sampler, resample
+from rbsrisea.members.poll import Poll, Voters
 from rbsrisea.params import require_int, require_share
 
 
@@ -118,11 +119,12 @@ class OriginalRBSRISEA(ChunkEnsemble):
         if not len(scorer.minorities):
             return
         codes = tuple(np.unique(y).tolist())
-        ranked = self._rank(self.active_pool, X, scorer, codes)
+        poll = self._poll(X)
+        ranked = _rank(self.active_pool, poll, scorer, codes)
         known = any(member.error < self.beta for member in ranked)
         if not known:
             others = [member for member in self.global_pool if member.id not in self._active]
-            ranked = sorted(ranked + self._rank(others, X, scorer, codes), key=_merit)
+            ranked = sorted(ranked + _rank(others, poll, scorer, codes), key=_merit)
         concept = self._follow_concept([member for member in ranked if member.error < self.beta])
         if known and len(ranked) == self.n_models:
             return
@@ -131,14 +133,6 @@ class OriginalRBSRISEA(ChunkEnsemble):
         new = PoolMember(self.n_members, concept, self.n_learned, self.beta, model, codes)
         self.global_pool.append(new)
         self._active = sorted(member.id for member in [new, *ranked][: self.n_models])
-
-    def _rank(
-        self, members: list[PoolMember], X: np.ndarray, scorer: Scorer, codes: tuple[int, ...]
-    ) -> list[PoolMember]:
-        for member in members:
-            knows_classes = set(codes) <= set(member.codes)
-            member.error = scorer.f_error(self._answers(member.model, X)) if knows_classes else 1.0
-        return sorted(members, key=_merit)
 
     def _follow_concept(self, fitting: list[PoolMember]) -> int:
         """Name the chunk's concept. A run of chunks that no member fits is one new concept."""
@@ -155,6 +149,16 @@ class OriginalRBSRISEA(ChunkEnsemble):
         self.concept = concept
         self.events.append(Event(self.n_learned, kind, concept))
         self.n_events += 1
+
+
+def _rank(
+    members: list[PoolMember], poll: Poll, scorer: Scorer, codes: tuple[int, ...]
+) -> list[PoolMember]:
+    """Score members on a chunk, best first. One that lacks a class of the chunk can't fit it."""
+    for member in members:
+        knows_classes = set(codes) <= set(member.codes)
+        member.error = scorer.f_error(poll.answers(member.model)) if knows_classes else 1.0
+    return sorted(members, key=_merit)
 
 
 def _merit(member: PoolMember) -> tuple[float, int]:

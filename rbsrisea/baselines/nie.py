@@ -7,8 +7,9 @@ import numpy as np
 
 from rbsrisea.baselines.nse import Error, LearnNSE
 from rbsrisea.chunk_errors import Scorer, majority, minorities
-from rbsrisea.chunks import CHUNK_SIZE, vote
+from rbsrisea.chunks import CHUNK_SIZE
 from rbsrisea.members import Member
+from rbsrisea.members.poll import Poll
 from rbsrisea.params import require, require_int, require_share
 
 
@@ -18,7 +19,7 @@ class SubEnsemble(NamedTuple):
     models: tuple[Member, ...]
 
     def proba(self, X: np.ndarray, n_classes: int) -> np.ndarray:
-        return vote([(model, 1.0) for model in self.models], X, n_classes, hard=True)
+        return Poll(X, n_classes).vote([(model, 1.0) for model in self.models], hard=True)
 
 
 class LearnNIE(LearnNSE):
@@ -81,7 +82,7 @@ class LearnNIE(LearnNSE):
         bags = [np.append(np.flatnonzero(~common), sample) for sample in samples]
         return SubEnsemble(tuple(self._fit(X[bag], y[bag]) for bag in bags))
 
-    def _measure(self, X: np.ndarray, y: np.ndarray) -> Error:
+    def _measure(self, poll: Poll, y: np.ndarray) -> Error:
         scorer = Scorer(y)
         if self.error == "wavg":
             return functools.partial(scorer.recall_error, eta=self.eta)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble, Voters
+from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble
 from rbsrisea.members import Member
+from rbsrisea.members.poll import Poll, Voters
 from rbsrisea.params import is_number, require, require_int
 
 LEAST_ODDS = 0.01
@@ -71,11 +72,12 @@ class LearnNSE(ChunkEnsemble):
         return zip(self.members, self.weights.tolist(), strict=True)
 
     def _learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None:
-        error = self._measure(X, y)
-        errors = [error(self._answers(member, X)) for member in self.members]
+        poll = self._poll(X)
+        error = self._measure(poll, y)
+        errors = [error(poll.answers(member)) for member in self.members]
         for _ in range(2):
             new = self._train(X, y)
-            if (own_error := error(self._answers(new, X))) <= 0.5:
+            if (own_error := error(poll.answers(new))) <= 0.5:
                 break
         self.members.append(new)
         self._reweigh(np.array([*errors, own_error]))
@@ -83,9 +85,9 @@ class LearnNSE(ChunkEnsemble):
     def _train(self, X: np.ndarray, y: np.ndarray) -> Member:
         return self._fit(X, y)
 
-    def _measure(self, X: np.ndarray, y: np.ndarray) -> Error:
-        right = self._vote(X).argmax(axis=1) == y if self.members else np.zeros(len(y), bool)
-        weights = row_weights(right)
+    def _measure(self, poll: Poll, y: np.ndarray) -> Error:
+        voted = poll.vote(self._voters(), hard=True).argmax(axis=1) if self.members else y
+        weights = row_weights(voted == y)
         return lambda answers: float(weights[answers != y].sum())
 
     def _reweigh(self, errors: np.ndarray) -> None:

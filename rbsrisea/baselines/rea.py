@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from rbsrisea.baselines.minority import MinorityStore, require_ratio
-from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble, Voters
+from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble
 from rbsrisea.members import Member
+from rbsrisea.members.poll import Voters
 from rbsrisea.params import require_int
 
 LEAST_ERROR = 0.01
@@ -73,7 +74,8 @@ class REA(ChunkEnsemble):
         similarity = functools.partial(count_neighbours, k=self.n_neighbors)
         self.members.append(self._fit(*self._store.top_up(X, y, self.ratio, similarity)))
         self._store.add(X, y)
-        self.weights = [vote_weight(member.proba(X, self._n_classes), y) for member in self.members]
+        poll = self._poll(X)
+        self.weights = [vote_weight(poll.proba(member), y) for member in self.members]
         if self.n_models and len(self.members) > self.n_models:
             lightest = np.argmin(self.weights[:-1])
             del self.members[lightest], self.weights[lightest]

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble, Voters
+from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble
 from rbsrisea.members import Member
+from rbsrisea.members.poll import Poll, Voters
 from rbsrisea.params import require_int
 
 
@@ -53,14 +54,14 @@ class SEA(ChunkEnsemble):
 
     def _learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None:
         if self._candidate is not None:
-            self._judge(self._candidate, X, y)
+            self._judge(self._candidate, self._poll(X), y)
         if len(self.members) < self.n_models:
             self.members.append(self._fit(X, y))
         else:
             self._candidate = self._fit(X, y)
 
-    def _judge(self, candidate: Member, X: np.ndarray, y: np.ndarray) -> None:
-        answers = np.array([self._answers(member, X) for member in [*self.members, candidate]])
+    def _judge(self, candidate: Member, poll: Poll, y: np.ndarray) -> None:
+        answers = np.array([poll.answers(member) for member in [*self.members, candidate]])
         shares = np.eye(self._n_classes)[answers[:-1]].mean(axis=0)
         scores = quality(answers, shares, y)
         worst = scores[:-1].argmin()

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from rbsrisea.baselines.minority import MinorityStore, require_ratio
-from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble, Voters
+from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble
 from rbsrisea.members import Member
+from rbsrisea.members.poll import Voters
 
 SHRINKAGE = 0.1
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from rbsrisea.baselines.minority import MinorityStore, require_ratio
 from rbsrisea.chunk_errors import majority
-from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble, Voters
+from rbsrisea.chunks import CHUNK_SIZE, ChunkEnsemble
 from rbsrisea.members import Member
+from rbsrisea.members.poll import Voters
 from rbsrisea.params import require_int
 
 

@@ -41,29 +41,16 @@ def fit_member(
 
     Where `model` can't learn these rows, a warning says so and the tree takes its place.
     """
-    from sklearn import config_context
-    from sklearn.tree import DecisionTreeClassifier
-
     if (y == y[0]).all() or np.isnan(X).all():
         return trees.leaf(y)
-    if model is not None:
-        try:
-            return _fit_given(model, X, y, schema, rng)
-        except (ValueError, TypeError, ArithmeticError) as error:
-            warn_of_failure(model, error, "a CART tree")
-    with config_context(skip_parameter_validation=True):
-        return trees.grow(DecisionTreeClassifier(random_state=draw_seed(rng)), X, y)
-
-
-def _fit_given(
-    model: Any, X: np.ndarray, y: np.ndarray, schema: Schema, rng: np.random.Generator
-) -> Member:
-    from sklearn.tree import DecisionTreeClassifier
-
-    if isinstance(model, Estimator):
-        return RiverMember(model, X, y, schema, rng)
-    clone = seeded_clone(model, rng)
-    is_cart = type(clone) is DecisionTreeClassifier and clone.splitter == "best"
-    if is_cart and clone.monotonic_cst is None:
-        return trees.grow(clone, X, y)
-    return SklearnMember(clone, X, y)
+    if model is None:
+        return trees.grow(None, X, y, draw_seed(rng))
+    try:
+        if isinstance(model, Estimator):
+            return RiverMember(model, X, y, schema, rng)
+        if trees.is_cart(model):
+            return trees.grow(model, X, y, draw_seed(rng))
+        return SklearnMember(seeded_clone(model, rng), X, y)
+    except (ValueError, TypeError, ArithmeticError) as error:
+        warn_of_failure(model, error, "a CART tree")
+        return fit_member(None, X, y, schema, rng)

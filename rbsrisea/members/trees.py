@@ -1,5 +1,6 @@
 """CART trees, grown by scikit-learn and frozen into arrays."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,17 +26,31 @@ def leaf(y: np.ndarray) -> Tree:
     return Tree(nodes, np.bincount(y)[None] / len(y))
 
 
-def grow(tree: Any, X: np.ndarray, y: np.ndarray) -> Tree:
-    """Fit an unfitted `DecisionTreeClassifier`, with cuts as fine as float64 allows.
+def is_cart(model: Any) -> bool:
+    """Whether `grow` can train this model: a plain tree whose splits depend on order alone."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    plain = type(model) is DecisionTreeClassifier
+    return plain and model.splitter == "best" and model.monotonic_cst is None
+
+
+def grow(model: Any, X: np.ndarray, y: np.ndarray, seed: int) -> Tree:
+    """Fit a copy of `model`, or a default tree, with cuts as fine as float64 allows.
 
     scikit-learn rounds to float32, so it is given ranks, which order the rows in the same way.
     """
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+
+    tree = DecisionTreeClassifier() if model is None else copy.copy(model)
+    tree.random_state = seed
     gaps = np.isnan(X)
     used = np.flatnonzero(~gaps.all(axis=0))
     X, gaps = X.take(used, axis=1), gaps.take(used, axis=1)
     ranks = _ranks(X)
     ranks[gaps] = np.nan
-    grown = tree.fit(ranks, y, check_input=bool(gaps.any())).tree_  # the check finds the gaps
+    with config_context(skip_parameter_validation=True):
+        grown = tree.fit(ranks, y, check_input=bool(gaps.any())).tree_  # the check finds the gaps
     nodes = np.empty(grown.node_count, _walk.NODE)
     nodes["cut"], nodes["column"] = grown.threshold, grown.feature.clip(0)
     nodes["left"], nodes["right"] = grown.children_left, grown.children_right

@@ -86,7 +86,7 @@ def test_frozen_tree_equals_scikit_learns(seed):
     X[rng.random(X.shape) < [0, 0.1, 0.5, 0.9]] = np.nan
     X[::7][20:, 0] = np.nan  # gaps that training didn't see
     y = rng.integers(3, size=120)
-    frozen = trees.grow(DecisionTreeClassifier(min_samples_leaf=2, random_state=seed), X[:120], y)
+    frozen = trees.grow(DecisionTreeClassifier(min_samples_leaf=2), X[:120], y, seed)
     plain = DecisionTreeClassifier(min_samples_leaf=2, random_state=seed).fit(X[:120], y)
     assert np.allclose(frozen.proba(X, 3), plain.predict_proba(X))
 
