@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-import numpy as np
-import pytest
 from imblearn.pipeline import make_pipeline
 from imblearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.datasets import make_blobs

@@ -11,7 +11,7 @@ import pyarrow as pa
 from rbsrisea.sampling._smote import Plan
 from rbsrisea.sampling.tables.arrays import EXACT_INTEGERS, Table, find_unusable
 from rbsrisea.sampling.tables.kinds import Kind, number_kinds
-from rbsrisea.schema.values import out_of_range, read_cell
+from rbsrisea.schema.values import out_of_range, read_cell, seconds
 
 
 class Column(NamedTuple):
@@ -52,7 +52,7 @@ class FrameTable(Table):
 
 
 def resampled_index(index: pd.Index, plan: Plan) -> pd.Index:
-    """Kept rows keep their labels. New rows count on from an integer index, or take their base's."""
+    """Kept rows keep their labels. New ones count on from an integer index, else repeat one."""
     if index.dtype.kind not in "iu" or index.hasnans:
         return index[plan.sources]
     first = int(index.max()) + 1
@@ -69,17 +69,13 @@ def _read(name: Hashable, series: pd.Series) -> Column:
     if series.dtype.kind in "iu":
         return _read_integers(series)
     if series.dtype.kind in "Mm":
-        return Column(_floats((series - series.min()) / pd.Timedelta(seconds=1)), Kind.COPIED)
+        return Column(seconds(pa.array(series).to_numpy(zero_copy_only=False)), Kind.COPIED)
     if series.dtype.kind != "f":
         return _read_objects(name, series)
-    values = _floats(series)
+    values = series.to_numpy(dtype=np.float64, na_value=np.nan)
     if (at := find_unusable(values)) is not None:
         raise out_of_range(name, float(values[at]))
     return Column(values, number_kinds(values[:, None])[0])
-
-
-def _floats(series: pd.Series) -> np.ndarray:
-    return series.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def _read_integers(series: pd.Series) -> Column:
@@ -92,11 +88,11 @@ def _read_integers(series: pd.Series) -> Column:
 
 def _read_objects(name: Hashable, series: pd.Series) -> Column:
     """Read each distinct value as the models do."""
+    objects = series.to_numpy(dtype=object)
     try:
-        codes, distinct = series.factorize()
-    except (TypeError, NotImplementedError):  # lists and the like, which `read_cell` will name
-        codes, distinct = np.arange(len(series)), series
-    distinct = distinct.tolist()
+        codes, distinct = pd.factorize(objects)
+    except TypeError:  # lists and the like, which `read_cell` will name
+        codes, distinct = np.arange(len(objects)), objects
     cells = [read_cell(name, value) for value in distinct]
     present = [value for value, cell in zip(distinct, cells, strict=True) if cell]
     if _is_categorical(series.dtype) or any(isinstance(value, str) for value in present):
