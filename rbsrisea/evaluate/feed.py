@@ -1,0 +1,169 @@
+"""Take any kind of stream as rows, or as batches."""
+
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from rbsrisea.evaluate.classes import Classes
+from rbsrisea.evaluate.metrics import NO_CLASS
+from rbsrisea.schema.labels import read_labels
+
+Row = tuple[dict[Any, Any], Any]
+Batch = tuple[Any, Any]
+BATCH_ROWS = 10_000
+
+
+class Feed:
+    """The first `limit` rows of a stream of `(x, y)`, or of a pair `(X, y)`."""
+
+    def __init__(self, stream: Any, limit: int | None) -> None:
+        self.limit = limit
+        self.name = str(getattr(stream, "name", None) or _kind(stream))
+        self.pair = _read_pair(*stream) if is_pair(stream) else None
+        self.stream = stream
+        if isinstance(stream, str | Mapping) or _is_table(stream) or not _iterable(stream):
+            raise TypeError(
+                f"stream must yield (x, y) or be a pair (X, y), not a {type(stream).__name__}; "
+                "open a file with rbsrisea.streams.read"
+            )
+        if limit is None and _endless(stream):
+            raise ValueError(f"{self.name} never ends: set limit to a number of rows")
+
+    def rows(self) -> Iterator[Row]:
+        """Yield each row as a dict of its own, which may be kept and changed."""
+        rows = self.stream if self.pair is None else _pair_rows(*self.pair)
+        for row in itertools.islice(rows, self.limit):
+            try:
+                x, y = row
+                x = dict(x.items())
+            except (AttributeError, TypeError, ValueError):
+                raise ValueError(f"a row must be (dict, label), not {row!r:.60}") from None
+            yield x, y
+
+    def batches(self) -> Iterator[Batch]:
+        left = self.limit or np.inf
+        for X, y in self._batches():
+            if len(y) >= left:
+                yield cut(X, 0, int(left)), y[: int(left)]
+                return
+            yield X, y
+            left -= len(y)
+
+    def all_labelled(self) -> bool:
+        """Look ahead for missing labels. False if the stream can't be read twice."""
+        if hasattr(self.stream, "stretches"):
+            return True
+        if read_once(self.stream):
+            return False
+        classes = Classes()
+        return all(NO_CLASS not in classes.encode(y) for _, y in self.batches())
+
+    def _batches(self) -> Iterator[Batch]:
+        if self.pair is not None:
+            yield from _pair_batches(*self.pair)
+        elif hasattr(self.stream, "batches"):
+            names = getattr(self.stream, "feature_names", None)
+            for X, y in self.stream.batches():
+                if y is None:
+                    raise ValueError(f"{self.name} has no labels to score against")
+                yield _named(X, names) if names and isinstance(X, np.ndarray) else X, y
+        else:
+            rows = self.rows()
+            while batch := list(itertools.islice(rows, BATCH_ROWS // 10)):
+                yield [x for x, _ in batch], [y for _, y in batch]
+
+
+def open_stream(name: str | os.PathLike[str], seed: int | None = None, **reading: Any) -> Any:
+    """Open a data file, a `.toml` recipe, or a bundled recipe."""
+    from rbsrisea import streams
+
+    is_bundled = str(name) in streams.recipes() and not os.path.isfile(name)
+    if not (is_bundled or str(name).lower().endswith(".toml")):
+        return streams.read(name, **reading)
+    if given := [option for option, value in reading.items() if value]:
+        raise ValueError(f"{name} is a recipe, and {given[0]} applies to files only")
+    return streams.recipe(name, seed)
+
+
+def is_pair(stream: Any) -> bool:
+    """Tell `(X, y)` from a stream of two rows."""
+    if not isinstance(stream, tuple) or len(stream) != 2:
+        return False
+    return _is_table(stream[0]) or isinstance(stream[0], list)
+
+
+def read_once(stream: Any) -> bool:
+    return isinstance(stream, Iterator) or getattr(stream, "path", None) == "-"
+
+
+def cut(X: Any, start: int, stop: int) -> Any:
+    return X.iloc[start:stop] if hasattr(X, "iloc") else X[start:stop]
+
+
+def pick(X: Any, rows: np.ndarray) -> Any:
+    if isinstance(X, list):
+        return [X[row] for row in rows]
+    return nw.from_native(X)[rows].to_native() if _is_frame(X) else X[rows]
+
+
+def _read_pair(X: Any, y: Any) -> Batch:
+    if not isinstance(y, np.ndarray) or y.ndim != 1:
+        y = read_labels(y)
+    if hasattr(X, "tocsr"):
+        X = X.tocsr()
+    elif isinstance(X, list) and X and not isinstance(X[0], Mapping):
+        X = np.array(X, dtype=object)
+    shape = getattr(X, "shape", (len(y), 0) if not isinstance(X, list) else (len(X), 0))
+    if len(shape) != 2 or shape[0] != len(y):
+        raise ValueError(f"X must have a row for each of {len(y):,} labels, not the shape {shape}")
+    return X, y
+
+
+def _pair_batches(X: Any, y: Any) -> Iterator[Batch]:
+    for start in range(0, len(y), BATCH_ROWS):
+        yield cut(X, start, start + BATCH_ROWS), y[start : start + BATCH_ROWS]
+
+
+def _pair_rows(X: Any, y: Any) -> Iterator[Row]:
+    for part, labels in _pair_batches(X, y):
+        yield from zip(_dicts(part), read_labels(labels), strict=True)
+
+
+def _dicts(X: Any) -> Any:
+    if isinstance(X, np.ndarray):
+        return (dict(enumerate(row.tolist())) for row in X)
+    if hasattr(X, "tocsr"):
+        return (dict(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in X)
+    return nw.from_native(X).iter_rows(named=True) if _is_frame(X) else X
+
+
+def _named(X: np.ndarray, names: list[str]) -> Any:
+    """Name an array's columns as the stream's dicts do, so the trained model takes either."""
+    import pandas as pd
+
+    return pd.DataFrame(X, columns=names, copy=False)
+
+
+def _is_frame(X: Any) -> bool:
+    return nw.dependencies.is_into_dataframe(X)
+
+
+def _is_table(X: Any) -> bool:
+    return hasattr(X, "shape")
+
+
+def _iterable(stream: Any) -> bool:
+    return hasattr(stream, "__iter__")
+
+
+def _endless(stream: Any) -> bool:
+    synthetic = any(base.__name__ == "SyntheticDataset" for base in type(stream).__mro__)
+    return synthetic and stream.n_samples is None
+
+
+def _kind(stream: Any) -> str:
+    return "stream" if isinstance(stream, list | tuple | Iterator) else type(stream).__name__

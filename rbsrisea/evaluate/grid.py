@@ -1,0 +1,190 @@
+"""Run models × streams × seeds."""
+
+import collections
+import hashlib
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from rbsrisea.evaluate import cells
+from rbsrisea.evaluate.arrival import Arrival
+from rbsrisea.evaluate.cells import Cell, Run
+from rbsrisea.evaluate.comparison import Comparison
+from rbsrisea.evaluate.feed import Feed, is_pair, open_stream, read_once
+from rbsrisea.evaluate.single import title
+from rbsrisea.params import require, require_int
+
+MAX_SEEDS = 10_000
+_RUN_OPTIONS = {"positive", "window", "concepts", "limit"}
+
+
+def compare(
+    models: Any = None,
+    streams: Any = None,
+    *,
+    seeds: int | Iterable[int] = 5,
+    n_jobs: int | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Run every model on every stream under every seed, and test the differences.
+
+    Parameters
+    ----------
+    models
+        A list, or a dict by name, of River classifiers or of functions from a seed to one.
+        By default `RBSRISEA`, `OriginalRBSRISEA`, `LearnNIE` and `UCB`.
+    streams
+        A stream, or a list or dict of them: what `prequential` takes, file paths, recipe names.
+    seeds
+        How many seeds (1, 2 …), or which. Each seeds the models and the generators.
+    n_jobs
+        joblib's count of workers; -1 uses every core.
+    cache
+        A folder that keeps finished runs, so that a second call goes on where the first stopped.
+    progress
+        Called with the number of runs done, and their total.
+    options
+        Passed on to `prequential`.
+
+    >>> from river import datasets, dummy, naive_bayes
+    >>> models = [naive_bayes.GaussianNB(), dummy.NoChangeClassifier()]
+    >>> compare(models, datasets.Phishing(), seeds=1).ranks().to_dict()
+    {'GaussianNB': 1.0, 'NoChangeClassifier': 2.0}
+    """
+    labels = str(Arrival(**{k: v for k, v in options.items() if k not in _RUN_OPTIONS}))
+    for name in ("window", "limit"):
+        require_int(name, options.get(name), 1, optional=True)
+    models, seeds = _read_models(models), _read_seeds(seeds)
+    grid = [
+        Cell(model_name, stream_name, seed, model, seeded, options)
+        for stream_name, stream in _read_streams(streams, options.get("limit")).items()
+        for seed in seeds
+        for seeded in [stream.with_seed(seed) if hasattr(stream, "with_seed") else stream]
+        for model_name, model in models.items()
+    ]
+    files = {} if cache is None else _files(grid, Path(cache))
+    runs = {at: run for at, file in files.items() if (run := cells.load(file))}
+    if progress:
+        progress(len(runs), len(grid))
+    for at, run in _run({at: cell for at, cell in enumerate(grid) if at not in runs}, n_jobs):
+        runs[at] = run
+        if at in files:
+            cells.save(run, files[at])
+        if progress:
+            progress(len(runs), len(grid))
+    return Comparison([runs[at] for at in range(len(grid))], labels)
+
+
+def default_models() -> list[Any]:
+    from rbsrisea.baselines import UCB, LearnNIE
+    from rbsrisea.ensemble import RBSRISEA
+    from rbsrisea.original import OriginalRBSRISEA
+
+    return [RBSRISEA(), OriginalRBSRISEA(), LearnNIE(), UCB()]
+
+
+def _run(waiting: dict[int, Cell], n_jobs: int | None) -> Iterator[tuple[int, Run]]:
+    """Yield runs as they finish."""
+    left = dict(waiting)
+    parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+    try:
+        for at, run in parallel(joblib.delayed(_numbered)(*item) for item in waiting.items()):
+            del left[at]
+            yield at, run
+    except (BrokenExecutor, pickle.PicklingError) as error:
+        # A worker died, or a cell can't be sent. Running the rest singly shows which it was.
+        for at, cell in left.items():
+            yield from [(at, cell.failed(error))] if len(left) == 1 else _run({at: cell}, n_jobs)
+
+
+def _numbered(at: int, cell: Cell) -> tuple[int, Run]:
+    return at, cell.run()
+
+
+def _files(grid: list[Cell], folder: Path) -> dict[int, Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    files, stream, digest = {}, None, None
+    for at, cell in enumerate(grid):
+        if cell.stream is not stream:
+            stream, digest = cell.stream, _digest(cell.stream, cell.options.get("limit"))
+        if digest and (file := cell.file(folder, digest)):
+            files[at] = file
+    return files
+
+
+def _digest(stream: Any, limit: int | None) -> str | None:
+    """Fingerprint a stream by its rows, so that an edited file is never taken for the old one."""
+    digest = hashlib.sha256()
+    try:
+        for row in Feed(stream, limit).rows():
+            digest.update(pickle.dumps(row))
+    except Exception:  # its cells will report why it can't be read
+        return None
+    return digest.hexdigest()
+
+
+def _read_seeds(seeds: Any) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        require_int("seeds", seeds, 1, MAX_SEEDS)
+        return list(range(1, seeds + 1))
+    seeds = [seed.item() if isinstance(seed, np.generic) else seed for seed in seeds]
+    for seed in seeds:
+        require_int("a seed", seed, 0)
+    require("seeds", seeds, 0 < len(seeds) == len(set(seeds)), "one or more distinct integers")
+    return seeds
+
+
+def _read_models(models: Any) -> dict[str, Any]:
+    models = default_models() if models is None else models
+    if hasattr(models, "learn_one") or callable(models):
+        models = [models]
+    if not isinstance(models, Mapping):
+        models = _by_name((getattr(m, "__name__", None) or title(m), m) for m in models)
+    require("models", models, len(models) > 0, "one or more classifiers")
+    for model in models.values():
+        usable = hasattr(model, "learn_one") or callable(model)
+        require("a model", model, usable, "a River classifier, or a function from a seed to one")
+    return {str(name): model for name, model in models.items()}
+
+
+def _read_streams(streams: Any, limit: int | None) -> dict[str, Any]:
+    require("streams", streams, streams is not None, "one or more streams")
+    if isinstance(streams, Mapping):
+        opened = {str(name): _open(stream, limit) for name, stream in streams.items()}
+    else:
+        several = isinstance(streams, list | tuple) and not is_pair(streams)
+        if not several or (streams and _is_row(streams[0])):
+            streams = [streams]
+        each = [_open(stream, limit) for stream in streams]
+        opened = _by_name((Feed(stream, limit).name, stream) for stream in each)
+    require("streams", streams, len(opened) > 0, "one or more streams")
+    return opened
+
+
+def _open(stream: Any, limit: int | None) -> Any:
+    if isinstance(stream, str | os.PathLike):
+        stream = open_stream(stream)
+    feed = Feed(stream, limit)
+    return list(feed.rows()) if read_once(stream) else stream
+
+
+def _is_row(entry: Any) -> bool:
+    return isinstance(entry, tuple) and len(entry) > 0 and isinstance(entry[0], Mapping)
+
+
+def _by_name(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Number the entries that share a name."""
+    counts: collections.Counter[str] = collections.Counter()
+    named = {}
+    for name, entry in entries:
+        counts[name] += 1
+        named[name if counts[name] == 1 else f"{name} ({counts[name]})"] = entry
+    return named
