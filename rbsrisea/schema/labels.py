@@ -10,6 +10,7 @@ import numpy as np
 from rbsrisea.schema.values import is_missing, natural_order
 
 MAX_CLASSES = 100
+_PLAIN = {bool, int, float, str}  # not their subclasses, such as enums, which NumPy would unwrap
 
 
 class Labels:
@@ -44,7 +45,8 @@ class Labels:
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         labels = list(self.codes)
-        if len({type(label) for label in labels}) == 1 and np.isscalar(labels[0]):
+        kinds = {type(label) for label in labels}
+        if len(kinds) == 1 and (kinds <= _PLAIN or isinstance(labels[0], np.generic)):
             return np.array(labels)[codes]
         return np.fromiter(labels, object, len(labels))[codes]
 

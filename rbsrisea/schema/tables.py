@@ -27,8 +27,7 @@ def read_table(X: Any) -> Cells:
         if all(isinstance(x, Mapping) for x in X):
             return _from_dicts(X)
         return _from_array(np.array(X, dtype=object))
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
+    if (frame := _frame(X)) is None:
         raise TypeError(f"X must be an array, a frame or a list of dicts, not {type(X).__name__}")
     if len(frame) <= _FEW_ROWS:
         return _from_dicts(frame.rows(named=True))
@@ -39,24 +38,34 @@ def frame_like(X: Any, table: np.ndarray, names: Sequence[Any]) -> Any:
     """Return `table` as the kind of frame that `X` is, with its index; otherwise as it is."""
     if nw.dependencies.is_pandas_dataframe(X):
         return type(X)(table, index=X.index, columns=list(names))
-    if not nw.dependencies.is_into_dataframe(X):
+    if (frame := _frame(X)) is None:
         return table
     columns = {str(name): column.copy() for name, column in zip(names, table.T, strict=True)}
-    return nw.from_dict(columns, backend=nw.get_native_namespace(nw.from_native(X))).to_native()
+    return nw.from_dict(columns, backend=frame.implementation).to_native()
 
 
 def series_like(X: Any, values: np.ndarray) -> Any:
     """Return `values` as a column of the kind that `X` has, with its index."""
     if nw.dependencies.is_pandas_dataframe(X):
         return sys.modules["pandas"].Series(values, index=X.index)
-    if not nw.dependencies.is_into_dataframe(X):
+    if (frame := _frame(X)) is None:
         return values
-    backend = nw.get_native_namespace(nw.from_native(X))
+    backend = frame.implementation
     return nw.new_series("prediction", values.tolist(), backend=backend).to_native()
 
 
+def _frame(X: Any) -> nw.DataFrame | None:
+    if isinstance(X, np.ndarray | list):
+        return None
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
+        X = arrow.table(X)
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
 def _array(series: nw.Series) -> np.ndarray:
-    if series.dtype.is_numeric() or series.dtype in (nw.Datetime, nw.Duration):
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype in (nw.Boolean, nw.String, nw.Datetime, nw.Duration):
         return series.to_numpy()
     return np.fromiter(series.to_list(), object, len(series))
 
@@ -126,6 +135,8 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]]) -> Cells:
 
 
 def _from_sparse(X: Any) -> Cells:
+    if X.ndim != 2 or X.dtype.kind == "c":
+        raise ValueError(f"X must have rows and columns of real numbers, not {X!r}")
     X = X.tocsr(copy=True)
     X.sum_duplicates()
     used, places = np.unique(X.indices, return_inverse=True)

@@ -77,7 +77,7 @@ def seconds(times: Any) -> Any:
 def natural_order(name: Any) -> tuple[Any, ...]:
     """A sort key for names of any type, which puts `x2` before `x10`."""
     if isinstance(name, numbers.Real | np.bool_):
-        return (0, float(name))
+        return (0, int(name) if isinstance(name, numbers.Integral) else float(name))
     parts = re.split(r"([0-9]{1,18})", str(name))
     parts[1::2] = map(int, parts[1::2])
     return (1, parts, str(name), not isinstance(name, str))

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from rbsrisea.schema import Rows, Schema, columns
+from rbsrisea.schema.tables import read_table
+
+
+def cells_of(rows):
+    parts = (rows.cut(at, at + 1) for at in range(rows.size))
+    return [list(zip(part.columns, part.values, strict=True)) for part in parts]
+
+
+def test_columns_follow_appearance_then_natural_order():
+    schema = Schema()
+    assert schema.encode_row({"x10": 1, "x2": "red", "gap": None}, learn=True) == {0: 1, 1: 1}
+    assert schema.encode_row({"x10": 5, "a": 2, "x2": "blue"}, learn=True) == {1: 5, 2: 2, 3: 1}
+    assert list(schema.columns) == [("x2", "red"), ("x10", None), ("a", None), ("x2", "blue")]
+    assert schema.encode_row({"a": 3, "new": 1, "x2": "green"}) == {2: 3}
+    assert len(schema) == 4
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_batches_equal_rows_also_past_the_limits(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    for name, value in [("MAX_COLUMNS", 120), ("SHARED_COLUMNS", 9), ("MAX_CATEGORIES", 3)]:
+        monkeypatch.setattr(columns, name, value)
+    names = [rng.permutation(90)[: rng.choice([0, 3, 20, 80])] for _ in range(40)]
+    rows = [
+        {f"f{name}": rng.normal() if name % 3 else f"c{rng.integers(9)}" for name in some}
+        for some in names
+    ]
+    by_row, by_batch = Schema(), Schema()
+    expected = [list(by_row.encode_row(x, learn=True).items()) for x in rows]
+    parts = [by_batch.encode(read_table(part), learn=True) for part in (rows[:7], rows[7:])]
+    assert cells_of(Rows.join(parts)) == expected == cells_of(by_batch.encode_many(rows))
+    assert list(by_batch.columns) == list(by_row.columns)
+    assert 120 < len(by_row) <= 129
+
+
+def test_ids_and_vocabularies_stop_adding_columns():
+    schema = Schema()
+    schema.encode(read_table([{"id": f"u{at}"} for at in range(5_000)]), learn=True)
+    assert len(schema) == columns.MAX_CATEGORIES + columns.SHARED_CATEGORIES
+    rows = schema.encode(read_table([{f"w{at}": 1} for at in range(25_000)]), learn=True)
+    assert columns.MAX_COLUMNS < len(schema) <= columns.MAX_COLUMNS + columns.SHARED_COLUMNS
+    assert len(rows.values) == 25_000
+
+
+def test_the_limit_on_a_row_counts_values_only():
+    schema, wide = Schema(), np.ones((2, columns.MAX_CELLS + 1))
+    with pytest.raises(ValueError, match="limit is 10,000"):
+        schema.encode(read_table(wide), learn=True)
+    with pytest.raises(ValueError, match="limit is 10,000"):
+        schema.encode_row(dict(enumerate(wide[0])), learn=True)
+    assert len(schema) == 0
+    wide[:, 0] = np.nan
+    assert schema.encode(read_table(wide), learn=True).width == columns.MAX_CELLS
+
+
+def test_dense_tables_decode_to_the_rows_given():
+    rows, schema = [{"size": 2.0, "colour": "red"}, {}, {"colour": "blue", 7: -1.0}], Schema()
+    encoded = schema.encode(read_table(rows), learn=True)
+    table = encoded.dense(len(schema))
+    assert schema.decode(table) == rows
+    assert cells_of(Rows.from_dense(table)) == cells_of(encoded)
+    assert np.array_equal(encoded.dense(2), table[:, :2], equal_nan=True)
