@@ -72,8 +72,10 @@ class REA(ChunkEnsemble):
 
     def _learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None:
         similarity = functools.partial(count_neighbours, k=self.n_neighbors)
-        self.members.append(self._fit(*self._store.top_up(X, y, self.ratio, similarity)))
+        rows, labels = self._store.top_up(X, y, self.ratio, similarity)
         self._store.add(X, y)
+        if (labels != labels[0]).any():  # members of one class would outvote the rest for good
+            self.members.append(self._fit(rows, labels))
         poll = self._poll(X)
         self.weights = [vote_weight(poll.proba(member), y) for member in self.members]
         if self.n_models and len(self.members) > self.n_models:

@@ -63,8 +63,9 @@ class SEA(ChunkEnsemble):
     def _judge(self, candidate: Member, poll: Poll, y: np.ndarray) -> None:
         answers = np.array([poll.answers(member) for member in [*self.members, candidate]])
         shares = np.eye(self._n_classes)[answers[:-1]].mean(axis=0)
-        scores = quality(answers, shares, y)
-        worst = scores[:-1].argmin()
+        # A unanimous ensemble gives everyone a quality of 0, and would never change again.
+        scores = list(zip(quality(answers, shares, y), (answers == y).sum(axis=1), strict=True))
+        worst = scores.index(min(scores[:-1]))
         if scores[-1] > scores[worst]:
             del self.members[worst]
             self.members.append(candidate)
