@@ -1,11 +1,15 @@
 """The steps of Random Balance and SMOTE, shared by the ensemble and the samplers."""
 
+from typing import Any
+
 import numpy as np
+from numba.extending import register_jitable
 
 from rbsrisea._jit import inner
 from rbsrisea._random import below
 
 SMALLEST_CLASS = 2
+BLOCK = 64  # distances that are ruled out at once
 MISSING_GAP = np.float32(1.0)  # the squared distance between a value and a missing one
 
 
@@ -31,20 +35,27 @@ def draw_sizes(total: int, sizes: np.ndarray, state: np.ndarray) -> None:
     sizes[0] += SMALLEST_CLASS
 
 
-@inner
-def squared_gap(value: float, other: float) -> float:
-    gap = (other - value) * (other - value)
-    return gap if gap == gap else MISSING_GAP  # type: ignore[return-value]
+@register_jitable(fastmath={"contract"})  # one fused multiply-add; NaN keeps its meaning
+def add_square(total: float, gap: float, missing: Any) -> float:
+    if missing is None:
+        return total + gap * gap
+    return total + (gap * gap if gap == gap else missing)
 
 
 @inner
-def measure(
-    table: np.ndarray, columns: np.ndarray, row: int, start: int, distances: np.ndarray
+def add_distances(
+    table: np.ndarray,
+    columns: np.ndarray,
+    row: int,
+    start: int,
+    distances: np.ndarray,
+    missing: Any,
 ) -> None:
-    """Fill `distances` with the squared distances from `row` to the rows from `start` on."""
+    """Add the squared gaps in `columns` between `row` and the rows from `start` on.
+
+    A missing value adds `missing`. None, for a table that has none, is faster.
+    """
     stop = start + len(distances)
-    for other in range(len(distances)):
-        distances[other] = 0
     # Four features a pass, since storing the sums costs more than the arithmetic.
     fours = len(columns) - len(columns) % 4
     for at in range(0, fours, 4):
@@ -54,14 +65,28 @@ def measure(
         own_c, line_c = table[c, row], table[c, start:stop]
         own_d, line_d = table[d, row], table[d, start:stop]
         for other in range(len(distances)):
-            total = distances[other] + squared_gap(own_a, line_a[other])
-            total += squared_gap(own_b, line_b[other])
-            total += squared_gap(own_c, line_c[other])
-            distances[other] = total + squared_gap(own_d, line_d[other])
+            total = add_square(distances[other], line_a[other] - own_a, missing)
+            total = add_square(total, line_b[other] - own_b, missing)
+            total = add_square(total, line_c[other] - own_c, missing)
+            distances[other] = add_square(total, line_d[other] - own_d, missing)
     for column in columns[fours:]:
         own, line = table[column, row], table[column, start:stop]
         for other in range(len(distances)):
-            distances[other] += squared_gap(own, line[other])
+            distances[other] = add_square(distances[other], line[other] - own, missing)
+
+
+@inner
+def clear(distances: np.ndarray) -> None:
+    for at in range(len(distances)):
+        distances[at] = 0
+
+
+@inner
+def any_below(values: np.ndarray, bound: float) -> bool:
+    seen = False
+    for at in range(len(values)):  # with no early exit, so that it vectorises
+        seen |= values[at] < bound
+    return seen
 
 
 @inner
@@ -78,19 +103,30 @@ def find_neighbours(
     `table` holds floats, with a line per feature and NaN for gaps. Distances count `columns`, in
     which `row` has values. The rows searched begin at `start`, one for each place in `distances`.
     """
-    measure(table, columns, row, start, distances)
+    clear(distances)
+    add_distances(table, columns, row, start, distances, MISSING_GAP)
+    return pick_nearest(distances, row, start, found)
+
+
+@inner
+def pick_nearest(distances: np.ndarray, row: int, start: int, found: np.ndarray) -> int:
+    """Fill `found` from the distances to the rows from `start` on, leaving out `row`."""
     count = 0
     farthest = np.float32(np.inf)
-    for other in range(len(distances)):
-        if distances[other] < farthest and start + other != row:
-            count = min(count + 1, len(found))
-            at = count - 1
-            while at > 0 and distances[found[at - 1] - start] > distances[other]:
-                found[at] = found[at - 1]
-                at -= 1
-            found[at] = start + other
-            if count == len(found):
-                farthest = distances[found[count - 1] - start]
+    for first in range(0, len(distances), BLOCK):
+        block = distances[first : first + BLOCK]
+        if first and not any_below(block, farthest):
+            continue
+        for place in range(len(block)):
+            if block[place] < farthest and start + first + place != row:
+                count = min(count + 1, len(found))
+                at = count - 1
+                while at > 0 and distances[found[at - 1] - start] > block[place]:
+                    found[at] = found[at - 1]
+                    at -= 1
+                found[at] = start + first + place
+                if count == len(found):
+                    farthest = distances[found[count - 1] - start]
     return count
 
 

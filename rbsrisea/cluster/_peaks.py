@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rbsrisea._balance import measure
-from rbsrisea._jit import inner, kernel
+from rbsrisea._balance import add_distances, any_below, clear
+from rbsrisea._jit import kernel
 
 TILE = 512
 
@@ -16,7 +16,8 @@ def count_within(table: np.ndarray, limit: float, density: np.ndarray) -> None:
     for start in range(0, len(density), TILE):
         for row in range(start + 1, len(density)):
             distances = buffer[: min(TILE, row - start)]
-            measure(table, columns, row, start, distances)
+            clear(distances)
+            add_distances(table, columns, row, start, distances, None)
             others = density[start : start + len(distances)]
             count = 0
             for other in range(len(distances)):
@@ -34,16 +35,9 @@ def find_parents(table: np.ndarray, parents: np.ndarray, nearest: np.ndarray) ->
     for start in range(0, len(parents), TILE):
         for row in range(start + 1, len(parents)):
             distances = buffer[: min(TILE, row - start)]
-            measure(table, columns, row, start, distances)
-            if _any_below(distances, nearest[row]):
+            clear(distances)
+            add_distances(table, columns, row, start, distances, None)
+            if any_below(distances, nearest[row]):
                 for other in range(len(distances)):
                     if distances[other] < nearest[row]:
                         nearest[row], parents[row] = distances[other], start + other
-
-
-@inner
-def _any_below(values: np.ndarray, bound: float) -> bool:
-    count = 0  # a count vectorises, and an early exit doesn't
-    for at in range(len(values)):
-        count += values[at] < bound
-    return count > 0

@@ -4,14 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbsrisea._balance import SMALLEST_CLASS, draw_sizes, find_neighbours, interpolate
+from rbsrisea._balance import SMALLEST_CLASS, draw_sizes, interpolate
 from rbsrisea._jit import kernel
 from rbsrisea._random import new_state
-
-ROWS_FOR_MEDIAN = 32
-# A k-d tree beats a scan only where rows far outnumber the 2ᵈ orthants of their space.
-ROWS_FOR_TREE = 20_000
-ROWS_PER_ORTHANT = 200
+from rbsrisea.sampling._neighbours import nearest_rows
 
 
 class Plan(NamedTuple):
@@ -86,65 +82,18 @@ def apply(X: np.ndarray, plan: Plan, steps: np.ndarray) -> np.ndarray:
     return out
 
 
-def centred(X: np.ndarray) -> np.ndarray:
-    """Subtract a middling value from each column, so that large numbers keep their small gaps."""
-    sample = np.sort(X[:: len(X) // ROWS_FOR_MEDIAN + 1], axis=0)
-    middle = sample[np.count_nonzero(sample == sample, axis=0) // 2, np.arange(X.shape[1])]
-    unseen = np.isnan(middle)
-    middle[unseen] = np.fmax.reduce(X[:, unseen], axis=0)
-    return X - middle
-
-
 def _draw_partners(
     X: np.ndarray, bases: np.ndarray, k: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Draw one of the `k` nearest rows for each of the sorted `bases`."""
     if k == 0:
         return bases
-    ranks = rng.integers(k, size=len(bases))
-    if len(X) > max(ROWS_FOR_TREE, ROWS_PER_ORTHANT << X.shape[1]) and np.isfinite(X).all():
-        return _partners_by_tree(X, bases, k, ranks)
-    partners = np.empty_like(bases)
-    _partners_by_scan(_search_table(X), bases, k, ranks, partners)
-    return partners
-
-
-def _partners_by_tree(X: np.ndarray, bases: np.ndarray, k: int, ranks: np.ndarray) -> np.ndarray:
-    from scipy.spatial import KDTree
-
     distinct, places = np.unique(bases, return_inverse=True)
-    # The first row found is the base, or a copy of it that may as well swap places with it.
-    return KDTree(X).query(X[distinct], k + 1)[1][places, ranks + 1]
-
-
-def _search_table(X: np.ndarray) -> np.ndarray:
-    """Lay rows out for `find_neighbours`, in one unit that makes a gap as far as a far value."""
-    X = centred(np.asarray(X, dtype=np.float64))
-    X /= max(np.fmax.reduce(X, None, initial=0), -np.fmin.reduce(X, None, initial=0)) or 1
-    return np.ascontiguousarray(X.astype(np.float32).T)
+    return nearest_rows(X, distinct, k)[places, rng.integers(k, size=len(bases))]
 
 
 @kernel
 def _draw_sizes(total: int, sizes: np.ndarray, state: np.ndarray) -> None:
     draw_sizes(total, sizes, state)
-
-
-@kernel
-def _partners_by_scan(
-    table: np.ndarray, bases: np.ndarray, k: int, ranks: np.ndarray, partners: np.ndarray
-) -> None:
-    columns = np.empty(len(table), np.intp)
-    distances = np.empty(table.shape[1], np.float32)
-    found = np.zeros(k, np.intp)
-    for at in range(len(bases)):
-        base = bases[at]
-        if at == 0 or base != bases[at - 1]:
-            present = 0
-            for column in range(len(table)):
-                columns[present] = column
-                present += table[column, base] == table[column, base]
-            find_neighbours(table, columns[:present], base, 0, distances, found)
-        partners[at] = found[ranks[at]]
 
 
 @kernel

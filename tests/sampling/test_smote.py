@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from rbsrisea.sampling import _smote
+from rbsrisea.sampling import _neighbours
 from rbsrisea.sampling._smote import plan_smote, random_balance, smote
 
 
@@ -16,8 +16,8 @@ def rng():
 @pytest.mark.parametrize("rows_for_tree", [0, 10**6])
 @pytest.mark.parametrize("offset", [0, 1.7e9])
 def test_partners_are_the_five_nearest_equally_often(rng, monkeypatch, rows_for_tree, offset):
-    monkeypatch.setattr(_smote, "ROWS_FOR_TREE", rows_for_tree)
-    monkeypatch.setattr(_smote, "ROWS_PER_ORTHANT", 1)
+    monkeypatch.setattr(_neighbours, "ROWS_FOR_TREE", rows_for_tree)
+    monkeypatch.setattr(_neighbours, "ROWS_PER_ORTHANT", 1)
     X = rng.normal(size=(200, 6)) + offset
     X[0] = 0  # a placeholder far from all the rest
     plan = plan_smote(X, [np.arange(200)], [5000], np.arange(0), rng, 5)
@@ -25,6 +25,17 @@ def test_partners_are_the_five_nearest_equally_often(rng, monkeypatch, rows_for_
     ranks = ranks[plan.bases > 0]
     assert set(ranks) == {1, 2, 3, 4, 5}
     assert stats.chisquare(np.bincount(ranks)[1:]).pvalue > 0.001
+
+
+@pytest.mark.parametrize("share_missing", [0, 0.2])
+def test_a_scan_of_several_tiles_finds_the_nearest_rows(rng, share_missing):
+    X = rng.uniform(-1, 1, (1700, 9))
+    X[rng.random(X.shape) < share_missing] = np.nan
+    rows = rng.choice(len(X), 10, replace=False)
+    far = np.nanmax(np.abs(_neighbours.centred(X))) ** 2
+    for row, found in zip(rows, _neighbours.nearest_rows(X, rows, 5), strict=True):
+        squares = np.nan_to_num((X - X[row]) ** 2, nan=far)[:, ~np.isnan(X[row])]
+        assert_array_equal(found, squares.sum(axis=1).argsort()[1:6])
 
 
 def test_new_rows_are_uniform_on_the_segment(rng):

@@ -4,7 +4,8 @@ import enum
 
 import numpy as np
 
-from rbsrisea.sampling._smote import Plan, apply, centred
+from rbsrisea.sampling._neighbours import centred
+from rbsrisea.sampling._smote import Plan, apply
 
 MAX_CATEGORIES = 32  # of a column, in distances; the rarer ones count as one
 
