@@ -11,6 +11,7 @@ from typing import NoReturn
 import typer
 from numba.core import event
 
+from rbsrisea.cli import compare, demo, evaluate, generate
 from rbsrisea.cli.terminal import CompileNotice, err, printable
 
 app = typer.Typer(
@@ -18,6 +19,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (demo.demo, evaluate.evaluate, compare.compare, generate.generate):
+    app.command()(command)
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:

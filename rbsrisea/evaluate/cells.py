@@ -1,11 +1,13 @@
 """One cell of a comparison: a model on a stream under a seed."""
 
+import contextlib
 import dataclasses
 import importlib.metadata
 import inspect
 import json
 import os
 import pickle
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,9 @@ class Run:
     megabytes: float = float("nan")
     error: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.model} on {self.stream}, seed {self.seed}: {self.error or 'finished'}"
+
 
 @dataclasses.dataclass
 class Cell:
@@ -43,8 +48,7 @@ class Cell:
     def run(self) -> Run:
         try:
             model = self._seeded_model()
-            if hasattr(model, "test_then_train"):  # so that loading its kernels isn't timed
-                _warm_up(model, self.stream, self.options)
+            warm_up(model, self.stream, self.options)
             result = prequential(model, self.stream, **self.options)
         except Exception as error:
             return self.failed(error)
@@ -79,7 +83,7 @@ def reseed(model: Any, seed: int) -> Any:
     """Clone a River model with `seed` in it, and in every model nested in it."""
     if not isinstance(model, Base):
         return model
-    if isinstance(steps := getattr(model, "steps", None), dict):
+    if isinstance(steps := getattr(model, "steps", None), Mapping):
         return model.clone({name: reseed(step, seed) for name, step in steps.items()})
     names = inspect.signature(type(model)).parameters
     parts = {name: getattr(model, name, None) for name in names}
@@ -103,11 +107,12 @@ def load(path: Path) -> Run | None:
         return None
 
 
-def _warm_up(model: Any, stream: Any, options: dict[str, Any]) -> None:
-    try:
-        prequential(model, stream, **options | {"limit": WARM_UP_ROWS})
-    except ValueError:
-        return  # the first rows may lack labels or a class; the real run reports real faults
+def warm_up(model: Any, stream: Any, options: dict[str, Any]) -> None:
+    """Load a compiled model's kernels, so that this isn't timed with its run."""
+    if hasattr(model, "test_then_train"):
+        # The first rows may lack labels or a class. The real run reports real faults.
+        with contextlib.suppress(ValueError):
+            prequential(model, stream, **options | {"limit": WARM_UP_ROWS})
 
 
 def _megabytes(model: Any) -> float:

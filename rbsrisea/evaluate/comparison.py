@@ -9,14 +9,10 @@ import pandas as pd
 from scipy import stats
 
 from rbsrisea.evaluate.cells import Run
-from rbsrisea.evaluate.concepts import RECOGNITION
-from rbsrisea.evaluate.metrics import METRICS
+from rbsrisea.evaluate.measures import COSTS, MEASURES, RANKED
 from rbsrisea.evaluate.result import Result
 from rbsrisea.params import require
 
-COSTS = {"seconds": "Time (s)", "megabytes": "Memory (MB)"}
-MEASURES = METRICS | COSTS | RECOGNITION
-RANKED = [*METRICS, *COSTS]
 ALPHA = 0.05
 ENOUGH_STREAMS = 5
 
@@ -128,7 +124,7 @@ class Comparison:
         return table.dropna(how="all").fillna(table.min().min() - 1)
 
     def __repr__(self) -> str:
-        means = self.summary().xs("mean", axis=1, level=1)[RANKED]
+        means = self.summary().xs("mean", axis=1, level=1)[[*RANKED]]
         lines = [f"Labels came {self.labels}.", means.round(3).to_string()]
         lines += [f"G-mean: {found}" for found in [self.significance()] if found]
         lines += [f"Failed: {run}" for run in self.failures]

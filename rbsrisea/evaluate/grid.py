@@ -147,7 +147,7 @@ def _read_models(models: Any) -> dict[str, Any]:
     if hasattr(models, "learn_one") or callable(models):
         models = [models]
     if not isinstance(models, Mapping):
-        models = _by_name((getattr(m, "__name__", None) or title(m), m) for m in models)
+        models = by_name((getattr(m, "__name__", None) or title(m), m) for m in models)
     require("models", models, len(models) > 0, "one or more classifiers")
     for model in models.values():
         usable = hasattr(model, "learn_one") or callable(model)
@@ -164,7 +164,7 @@ def _read_streams(streams: Any, limit: int | None) -> dict[str, Any]:
         if not several or (streams and _is_row(streams[0])):
             streams = [streams]
         each = [_open(stream, limit) for stream in streams]
-        opened = _by_name((Feed(stream, limit).name, stream) for stream in each)
+        opened = by_name((Feed(stream, limit).name, stream) for stream in each)
     require("streams", streams, len(opened) > 0, "one or more streams")
     return opened
 
@@ -180,7 +180,7 @@ def _is_row(entry: Any) -> bool:
     return isinstance(entry, tuple) and len(entry) > 0 and isinstance(entry[0], Mapping)
 
 
-def _by_name(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def by_name(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """Number the entries that share a name."""
     counts: collections.Counter[str] = collections.Counter()
     named = {}

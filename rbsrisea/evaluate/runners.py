@@ -7,7 +7,7 @@ import inspect
 import itertools
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ class Block(NamedTuple):
 def final_step(model: Any) -> Any:
     """The classifier at the end of a River pipeline, or the model itself."""
     steps = getattr(model, "steps", None)
-    return final_step([*steps.values()][-1]) if isinstance(steps, dict) else model
+    return final_step([*steps.values()][-1]) if isinstance(steps, Mapping) else model
 
 
 class Runner:

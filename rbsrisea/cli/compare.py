@@ -1,0 +1,135 @@
+"""`rbsrisea compare`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rbsrisea.cli import models, options
+from rbsrisea.cli.summary import print_facts, print_table
+from rbsrisea.cli.terminal import err, out, print_json, printable, progress_bar
+from rbsrisea.evaluate import METRICS
+from rbsrisea.evaluate.feed import open_stream
+from rbsrisea.params import require
+
+if TYPE_CHECKING:
+    from rbsrisea.evaluate import Comparison
+
+CONCEPT_MEASURES = ("recognised", "detection_delay", "recovery_time")
+
+
+def compare(
+    streams: Annotated[list[str], typer.Argument(help=options.STREAM_HELP)],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model",
+            "-m",
+            help=f"{models.HELP} Repeat it for each model. Default: the first four.",
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Runs per model and stream.")] = 5,
+    metric: Annotated[str, typer.Option(help=f"Ranks models: {', '.join(METRICS)}.")] = "gmean",
+    target: options.Target = None,
+    drop: options.Drop = None,
+    positive: options.Positive = None,
+    delay: options.Delay = None,
+    time: options.Time = None,
+    label_time: options.LabelTime = None,
+    delay_unit: options.DelayUnit = None,
+    chunk: options.Chunk = 1,
+    window: options.Window = None,
+    limit: options.Limit = None,
+    jobs: Annotated[int, typer.Option(help="Runs at once; -1 uses every core.")] = -1,
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            "--out",
+            "-o",
+            help="A folder for the HTML report, tables and figures. A stopped run resumes from it.",
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw one stream's scores, or the ranks over several.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run models on streams under several seeds, and test whether they differ."""
+    from rbsrisea.evaluate import grid
+
+    require("--metric", metric, metric in METRICS, f"one of {', '.join(METRICS)}")
+    options.check_plot(plot)
+    arrival = options.parse_arrival(delay, time, label_time, delay_unit, chunk)
+    line_up = grid.by_name((models.short_name(text), models.build_model(text)) for text in model or ())
+    sources = [open_stream(name, target=target, drop=drop or ()) for name in streams]
+    with progress_bar("Comparing", "runs") as update:
+        comparison = grid.compare(
+            line_up or None,
+            sources,
+            seeds=seeds,
+            n_jobs=jobs,
+            cache=folder and folder / "cache",
+            progress=lambda done, total: update(done, done / total),
+            positive=None if positive is None else options.find_label(positive, sources[0]),
+            window=window,
+            limit=limit,
+            **arrival,
+        )
+    if not comparison.streams:
+        raise ValueError(f"every run failed; the first was {comparison.failures[0]}")
+    if as_json:
+        print_json(_plain(comparison, metric))
+    else:
+        _print(comparison, metric)
+    _write(comparison, metric, folder, plot)
+    for run in comparison.failures:
+        err.print(f"Failed: {printable(run)}", style="red")
+    raise typer.Exit(1 if comparison.failures else 0)
+
+
+def _print(comparison: "Comparison", metric: str) -> None:
+    from rbsrisea.report.tables import by_stream, cells
+
+    firsts = [comparison.results(stream)[0] for stream in comparison.streams]
+    streams = "; ".join(f"{r.stream_name} ({r.n_rows:,} rows, {r.scored})" for r in firsts)
+    seeds = len({run.seed for run in comparison.runs})
+    cell = f"{seeds}; cells are means ± half their 95% interval" if seeds > 1 else "1"
+    print_facts({"Streams": streams, "Seeds": cell, "Labels": comparison.labels})
+    scores = cells(comparison)
+    scores["Mean rank"] = comparison.ranks(metric).map("{:.2f}".format)
+    tables = {"": scores.T, "Concepts": cells(comparison, measures=CONCEPT_MEASURES).T}
+    if len(firsts) > 1:
+        tables[METRICS[metric]] = by_stream(comparison, metric)
+    for title, table in tables.items():
+        if not table.empty:
+            print_table([title, *table.columns], table.fillna("–").itertuples())
+    out.print()
+    verdict = comparison.significance(metric) or "A test needs more models, seeds or streams."
+    out.print(printable(f"Ranks are by {METRICS[metric]}. {verdict}"))
+
+
+def _plain(comparison: "Comparison", metric: str) -> dict[str, Any]:
+    summary = comparison.summary()
+    found = comparison.significance(metric)
+    return {
+        "labels": comparison.labels,
+        "metric": metric,
+        "positive": {name: comparison.results(name)[0].positive for name in comparison.streams},
+        "summary": {model: line.unstack().to_dict("index") for model, line in summary.iterrows()},
+        "ranks": comparison.ranks(metric).to_dict(),
+        "significance": found
+        and vars(found) | {"ranks": found.ranks.to_dict(), "pairs": found.pairs.to_dict()},
+        "runs": comparison.to_frame().to_dict("records"),
+    }
+
+
+def _write(comparison: "Comparison", metric: str, folder: Path | None, plot: Path | None) -> None:
+    from rbsrisea import report
+
+    if folder:
+        report.write_all(comparison, folder, metric)
+        err.print(f"The report is in {printable(folder / 'report.html')}")
+    if plot and len(comparison.streams) > 1:
+        report.save_figure(report.plot_ranks(comparison, metric), plot)
+    elif plot:
+        report.save_figure(report.plot_run(comparison.results(comparison.streams[0]), metric), plot)

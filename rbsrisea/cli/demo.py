@@ -1,0 +1,54 @@
+"""`rbsrisea demo`"""
+
+import dataclasses
+from pathlib import Path
+
+from rbsrisea.cli import options
+from rbsrisea.cli.models import build_model
+from rbsrisea.cli.summary import print_facts, print_scores, understood
+from rbsrisea.cli.terminal import out, print_json, printable, progress_bar
+from rbsrisea.evaluate import Result, prequential
+
+LINE_UP = {"RBSRISEA": "RBSRISEA", "River's oversampled forest": "OversampledARF"}
+WINDOW = 250
+
+
+def demo(
+    plot: options.Plot = Path("rbsrisea-demo.png"),
+    seed: options.Seed = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Run a generated recurring stream beside River's oversampled forest, and draw it."""
+    from rbsrisea import report, streams
+    from rbsrisea.evaluate.cells import reseed, warm_up
+
+    options.check_plot(plot)
+    stream = streams.recipe("demo", seed)
+
+    def run(name: str) -> Result:
+        model = reseed(build_model(LINE_UP[name]), seed)
+        warm_up(model, stream, {})
+        with progress_bar(name) as update:
+            result = prequential(
+                model,
+                stream,
+                window=WINDOW,
+                progress=lambda rows: update(rows, rows / stream.n_samples),
+            )
+        return dataclasses.replace(result, model_name=name)
+
+    results = [run(name) for name in LINE_UP]
+    if plot:
+        report.save_figure(report.plot_run(results, title=_title(results[0])), plot)
+    if as_json:
+        print_json({"results": [result.to_dict() for result in results], "plot": plot})
+        return
+    print_facts(understood(results[0], stream))
+    print_scores(results)
+    out.print(f"\nThe picture is in {printable(plot)}", soft_wrap=True)
+
+
+def _title(result: Result) -> str:
+    share = min(result.class_counts) / result.n_rows
+    count = result.recognition["true_concepts"]
+    return f"{count} concepts that keep coming back, with {share:.0%} positive rows"

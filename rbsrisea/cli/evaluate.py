@@ -1,0 +1,83 @@
+"""`rbsrisea evaluate`"""
+
+import dataclasses
+import inspect
+from typing import Annotated, Any
+
+import typer
+
+from rbsrisea.cli import models, options
+from rbsrisea.cli.summary import course, print_facts, print_scores, understood
+from rbsrisea.cli.terminal import out, print_json, progress_bar
+from rbsrisea.evaluate import prequential
+from rbsrisea.evaluate.cells import reseed
+from rbsrisea.evaluate.feed import open_stream
+
+
+def evaluate(
+    stream: Annotated[str, typer.Argument(help=options.STREAM_HELP)],
+    target: options.Target = None,
+    drop: options.Drop = None,
+    positive: options.Positive = None,
+    model: Annotated[str, typer.Option(help=models.HELP)] = "RBSRISEA",
+    threshold: options.Threshold = None,
+    delay: options.Delay = None,
+    time: options.Time = None,
+    label_time: options.LabelTime = None,
+    delay_unit: options.DelayUnit = None,
+    chunk: options.Chunk = 1,
+    window: options.Window = None,
+    limit: options.Limit = None,
+    seed: options.Seed = 1,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Predict each row of a stream before learning it, and print the scores and concepts."""
+    options.check_plot(plot)
+    arrival = options.parse_arrival(delay, time, label_time, delay_unit, chunk)
+    source = open_stream(stream, seed, target=target, drop=drop or ())
+    label = None if positive is None else options.find_label(positive, source)
+    learner = _learner(model, seed, threshold, label)
+    with progress_bar(source.name) as update:
+        result = prequential(
+            learner,
+            source,
+            positive=label,
+            window=window,
+            limit=limit,
+            progress=lambda rows: update(rows, _share_done(rows, source, limit)),
+            **arrival,
+        )
+    result.model_name = models.short_name(model)
+    if plot:
+        from rbsrisea import report
+
+        report.save_figure(report.plot_run(result), plot)
+    if as_json:
+        print_json(_file_facts(source) | result.to_dict())
+        return
+    print_facts(understood(result, source))
+    print_scores([result])
+    if facts := course(result):
+        out.print()
+        print_facts(facts)
+
+
+def _learner(text: str, seed: int, threshold: str | None, positive: Any) -> Any:
+    changes = {} if threshold is None else {"threshold": options.parse_threshold(threshold)}
+    model = models.build_model(text, **changes)
+    if positive is not None and "positive" in inspect.signature(type(model)).parameters:
+        model = model.clone({"positive": positive})
+    return reseed(model, seed)
+
+
+def _share_done(rows: int, source: Any, limit: int | None) -> float | None:
+    totals = [total for total in (limit, getattr(source, "n_samples", None)) if total]
+    shares = [rows / total for total in totals] + [getattr(source, "progress", None)]
+    return max((share for share in shares if share is not None), default=None)
+
+
+def _file_facts(source: Any) -> dict[str, Any]:
+    if not hasattr(source, "summary"):
+        return {}
+    return {"target": source.target, "file": dataclasses.asdict(source.summary)}

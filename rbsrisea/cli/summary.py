@@ -1,0 +1,114 @@
+"""Results as a person reads them in a terminal."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+from rbsrisea.cli.terminal import out, printable
+from rbsrisea.evaluate import Result
+from rbsrisea.evaluate.measures import MEASURES, show
+
+GAP = 2
+MAX_LISTED = 12
+SPARKS = "▁▂▃▄▅▆▇█"
+SPARK_WIDTH = 50
+
+
+def print_facts(facts: dict[str, str]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, text in facts.items():
+        table.add_row(name, printable(text))
+    out.print(table)
+
+
+def print_table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> None:
+    """Print as many columns as fit side by side, and then the rest under the same first one."""
+    first, *others = ([*map(printable, column)] for column in zip(header, *lines, strict=True))
+    parts, room = [], 0
+    for column in others:
+        if room < _width(column) + GAP:
+            parts.append([first])
+            room = out.width - _width(first)
+        parts[-1].append(column)
+        room -= _width(column) + GAP
+    for part in parts:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for at, column in enumerate(part):
+            table.add_column(column[0], justify="right" if at else "left", overflow="fold")
+        for line in list(zip(*part, strict=True))[1:]:
+            table.add_row(*line)
+        out.print()
+        out.print(table)
+
+
+def _width(column: list[str]) -> int:
+    return max(map(len, column))
+
+
+def print_scores(results: Sequence[Result]) -> None:
+    """A column per run, and a line per measure that any of them has."""
+    columns = [r.scores | {"seconds": r.seconds} | r.recognition for r in results]
+    lines = [
+        [title, *(show(name, column.get(name, math.nan)) for column in columns)]
+        for name, title in MEASURES.items()
+        if any(name in column for column in columns)
+    ]
+    print_table(["", *(result.model_name for result in results)], lines)
+
+
+def understood(result: Result, stream: Any) -> dict[str, str]:
+    """What the run took the stream to be."""
+    facts = {"Stream": result.stream_name, "Rows": f"{result.n_rows:,}"}
+    if summary := getattr(stream, "summary", None):
+        facts["Target"] = str(stream.target)
+    counts = zip(result.classes, result.class_counts, strict=True)
+    total = sum(result.class_counts)
+    facts["Classes"] = listed([f"{label} ({count / total:.1%})" for label, count in counts])
+    facts["Positive"] = f"none: {result.scored}" if result.positive is None else str(result.positive)
+    if summary:
+        facts |= columns_found(summary)
+    facts["Labels"] = result.labels
+    if result.n_unlabelled:
+        facts["Unlabelled"] = f"{result.n_unlabelled:,}, neither scored nor learned"
+    if result.n_unanswered:
+        facts["Unanswered"] = f"{result.n_unanswered:,}, while the model had no prediction"
+    if not result.exact:
+        facts["Approximate"] = "overall ROC AUC and average precision, from binned scores"
+    return facts
+
+
+def columns_found(summary: Any) -> dict[str, str]:
+    kinds = {"Numbers": summary.numbers, "Categories": summary.categories, "Times": summary.times}
+    facts = {kind: f"{len(names):,}: {listed(names)}" for kind, names in kinds.items() if names}
+    return facts | {"Missing cells": f"{summary.missing:,}"}
+
+
+def course(result: Result) -> dict[str, str]:
+    """How the run went over time: its scores, and the concepts that it found and recalled."""
+    facts = {}
+    if len(result.windows) > 1 and out.encoding.startswith("utf"):
+        facts["G-mean over time"] = _sparkline([window["gmean"] for window in result.windows])
+    if result.events:
+        found = [event for event in result.events if event.kind == "new"]
+        recalled = [event for event in result.events if event.kind != "new"]
+        for title, events in {"Concepts found": found, "Concepts recalled": recalled}.items():
+            places = listed([f"#{event.concept} at row {event.row:,}" for event in events])
+            facts[title] = f"{len(events):,}: {places}" if events else "0"
+    return facts
+
+
+def listed(names: Sequence[Any]) -> str:
+    more = f" and {len(names) - MAX_LISTED:,} more" * (len(names) > MAX_LISTED)
+    return ", ".join(map(str, names[:MAX_LISTED])) + more
+
+
+def _sparkline(scores: list[float]) -> str:
+    step = math.ceil(len(scores) / SPARK_WIDTH)
+    groups = [scores[at : at + step] for at in range(0, len(scores), step)]
+    known = [[score for score in group if not math.isnan(score)] for group in groups]
+    return "".join(SPARKS[min(int(8 * sum(g) / len(g)), 7)] if g else "·" for g in known)

@@ -1,0 +1,105 @@
+"""The HTML report, and the folder that holds it with its tables and figures."""
+
+import base64
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from rbsrisea.evaluate.concepts import RECOGNITION
+from rbsrisea.evaluate.measures import MEASURES
+from rbsrisea.report import figures, tables
+from rbsrisea.report.style import render, save_figure
+
+if TYPE_CHECKING:
+    from rbsrisea.evaluate import Comparison
+
+CAPTIONS = {
+    "ranks": "Mean ranks, the best on the left. A bar joins models that the test can't tell apart.",
+    "scores": "Scores per window, with each model's overall score. Dotted lines are true drifts.",
+    "concepts": "Concepts in the first run. A recognised concept takes the colour of the true one "
+    "that it was founded in; a second one founded there is grey.",
+    "pool": "The ensembles' members in the first run.",
+}
+Drawn = dict[str | None, dict[str, Figure]]
+
+
+def write_report(
+    comparison: "Comparison", path: str | os.PathLike[str], metric: str = "gmean"
+) -> None:
+    """Write one HTML file, which needs no other file, no script and no network."""
+    Path(path).write_text(_page(comparison, metric, _draw(comparison, metric)), "utf-8")
+
+
+def write_all(
+    comparison: "Comparison", folder: str | os.PathLike[str], metric: str = "gmean"
+) -> None:
+    """Write the report, the tables in three formats, every run as CSV, and figures as PDF."""
+    folder, drawn = Path(folder), _draw(comparison, metric)
+    texts = {
+        "report.html": _page(comparison, metric, drawn),
+        "summary.csv": tables.to_csv(comparison),
+        "summary.md": tables.to_markdown(comparison),
+        "summary.tex": tables.to_latex(comparison),
+        "runs.csv": tables.spreadsheet(comparison.to_frame()),
+    }
+    (folder / "figures").mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (folder / name).write_text(text, "utf-8", newline="")
+    for number, (stream, own) in enumerate(drawn.items()):
+        prefix = "" if stream is None else f"{number}-{re.sub(r'[^A-Za-z0-9]+', '_', stream)[:60]}-"
+        for kind, figure in own.items():
+            save_figure(figure, folder / "figures" / f"{prefix}{kind}.pdf")
+
+
+def _draw(comparison: "Comparison", metric: str) -> Drawn:
+    """The figures of each stream, and under None those of the whole comparison."""
+    drawn: Drawn = {None: {}}
+    if comparison.significance(metric):
+        drawn[None]["ranks"] = figures.plot_ranks(comparison, metric)
+    for stream in comparison.streams:
+        results = comparison.results(stream)
+        drawn[stream] = {"scores": figures.plot_scores(results, metric)}
+        if any(result.stretches or result.events for result in results):
+            drawn[stream]["concepts"] = figures.plot_concepts(results)
+        if any(result.pool for result in results):
+            drawn[stream]["pool"] = figures.plot_pool(results)
+    return drawn
+
+
+def _page(comparison: "Comparison", metric: str, drawn: Drawn) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("rbsrisea.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    sections = {stream: _section(comparison, stream, own) for stream, own in drawn.items()}
+    return templates.get_template("page.html").render(
+        comparison=comparison,
+        metric=MEASURES[metric],
+        significance=comparison.significance(metric),
+        models=list(dict.fromkeys(run.model for run in comparison.runs)),
+        n_seeds=len({run.seed for run in comparison.runs}),
+        by_stream=tables.by_stream(comparison, metric),
+        overall=sections.pop(None),
+        streams=sections,
+    )
+
+
+def _section(
+    comparison: "Comparison", stream: str | None, drawn: dict[str, Figure]
+) -> dict[str, Any]:
+    images = {
+        CAPTIONS[kind]: base64.b64encode(render(figure, "svg")).decode()
+        for kind, figure in drawn.items()
+    }
+    return {
+        "scores": tables.cells(comparison, stream),
+        "recognition": tables.cells(comparison, stream, RECOGNITION).T,
+        "images": images,
+        "first": None if stream is None else comparison.results(stream)[0],
+    }
