@@ -142,7 +142,7 @@ def ovmedpc(options):
 
 
 def random_balance(options):
-    """Ensembles of 20 trees, each with its own sample, by 5 × 2-fold cross-validation."""
+    """Ensembles of 20 trees, each with its own sample, by 4 × 5-fold cross-validation."""
     samplers = {
         "Bagging": None,
         "SMOTE": SMOTE,
@@ -150,8 +150,8 @@ def random_balance(options):
         "RandomBalance": RandomBalance,
     }
     methods = {name: functools.partial(bagged, make) for name, make in samplers.items()}
-    repeats = 1 if options.quick else 5
-    splits = RepeatedStratifiedKFold(n_splits=2, n_repeats=repeats, random_state=0)
+    folds, repeats = (2, 1) if options.quick else (5, 4)
+    splits = RepeatedStratifiedKFold(n_splits=folds, n_repeats=repeats, random_state=0)
     compare(options, ACC_SETS + KEEL_SETS, methods, splits, "RandomBalance")
 
 

@@ -105,4 +105,4 @@ def _blend(
         base, partner = X[bases[at]], X[partners[at]]
         for column in range(len(base)):
             step = steps[at, 0] if shared else steps[at, column]
-            out[at, column] = interpolate(base[column], partner[column], step)
+            out[at, column] = interpolate(np.float64(base[column]), partner[column], step)

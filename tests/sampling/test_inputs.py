@@ -135,6 +135,13 @@ def test_arrays_keep_their_dtype(make, dtype):
     assert np.isin(out, np.arange(8).astype(dtype)).all()
 
 
+def test_bins_and_masked_cells_are_understood(make):
+    X, y = blobs()
+    bins = pd.DataFrame({"bin": pd.cut(X[:, 0], 4)})
+    assert make().fit_resample(bins, y)[0].dtypes.equals(bins.dtypes)
+    assert np.nanmax(make().fit_resample(np.ma.masked_greater(X, 3), y)[0]) <= 3
+
+
 def test_a_wide_sparse_matrix_stays_sparse(make, monkeypatch):
     y = blobs((150, 30))[1]
     words = np.random.default_rng(0).integers(200, size=(len(y), 5)) + 500_000 * y[:, None]

@@ -23,6 +23,10 @@ def read_table(X: Any) -> Table:
         return FrameTable(_checked(X), lambda frame: frame)
     if isinstance(X, list | tuple):
         return _read_rows(X)
+    if isinstance(X, pa.RecordBatch):
+        X = pa.table(X)
+    if np.ma.is_masked(X):
+        X = np.where(X.mask, np.nan, X.data)
     if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
         return _read_arrow(nw.from_native(_checked(X), eager_only=True))
     X = _checked(np.asarray(X))

@@ -93,9 +93,11 @@ def _read_objects(name: Hashable, series: pd.Series) -> Column:
         codes, distinct = pd.factorize(objects)
     except TypeError:  # lists and the like, which `read_cell` will name
         codes, distinct = np.arange(len(objects)), objects
+    if _is_categorical(series.dtype):  # whose levels may be anything, such as intervals
+        distinct = [str(value) for value in distinct]
     cells = [read_cell(name, value) for value in distinct]
     present = [value for value, cell in zip(distinct, cells, strict=True) if cell]
-    if _is_categorical(series.dtype) or any(isinstance(value, str) for value in present):
+    if any(isinstance(value, str) for value in present):
         numbers = [code if cell else np.nan for code, cell in enumerate(cells)]
         return Column(np.append(numbers, np.nan)[codes], Kind.CATEGORY)
     values = np.append([cell[1] if cell else np.nan for cell in cells], np.nan)[codes]
