@@ -11,7 +11,7 @@ from typing import NoReturn
 import typer
 from numba.core import event
 
-from rbsrisea.cli import compare, demo, evaluate, generate
+from rbsrisea.cli import compare, demo, evaluate, generate, resample
 from rbsrisea.cli.terminal import CompileNotice, err, printable
 
 app = typer.Typer(
@@ -19,7 +19,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, evaluate.evaluate, compare.compare, generate.generate):
+for command in (
+    demo.demo,
+    evaluate.evaluate,
+    compare.compare,
+    generate.generate,
+    resample.resample,
+):
     app.command()(command)
 
 

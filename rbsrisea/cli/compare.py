@@ -10,6 +10,7 @@ from rbsrisea.cli.summary import print_facts, print_table
 from rbsrisea.cli.terminal import err, out, print_json, printable, progress_bar
 from rbsrisea.evaluate import METRICS
 from rbsrisea.evaluate.feed import open_stream
+from rbsrisea.evaluate.prepare import warm_up
 from rbsrisea.params import require
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def compare(
             help=f"{models.HELP} Repeat it for each model. Default: the first four.",
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="Runs per model and stream.")] = 5,
+    seeds: Annotated[int, typer.Option(min=1, help="Runs per model and stream.")] = 10,
     metric: Annotated[str, typer.Option(help=f"Ranks models: {', '.join(METRICS)}.")] = "gmean",
     target: options.Target = None,
     drop: options.Drop = None,
@@ -56,12 +57,17 @@ def compare(
 ) -> None:
     """Run models on streams under several seeds, and test whether they differ."""
     from rbsrisea.evaluate import grid
+    from rbsrisea.streams import recipe
 
     require("--metric", metric, metric in METRICS, f"one of {', '.join(METRICS)}")
     options.check_plot(plot)
     arrival = options.parse_arrival(delay, time, label_time, delay_unit, chunk)
-    line_up = grid.by_name((models.short_name(text), models.build_model(text)) for text in model or ())
+    line_up = grid.by_name(
+        (models.short_name(text), models.build_model(text)) for text in model or ()
+    )
     sources = [open_stream(name, target=target, drop=drop or ()) for name in streams]
+    for learner in line_up.values() or grid.default_models():
+        warm_up(learner, recipe("demo"), {})  # compiles once, here, and not in each worker
     with progress_bar("Comparing", "runs") as update:
         comparison = grid.compare(
             line_up or None,

@@ -8,6 +8,7 @@ from rbsrisea.cli.models import build_model
 from rbsrisea.cli.summary import print_facts, print_scores, understood
 from rbsrisea.cli.terminal import out, print_json, printable, progress_bar
 from rbsrisea.evaluate import Result, prequential
+from rbsrisea.evaluate.prepare import reseed, warm_up
 
 LINE_UP = {"RBSRISEA": "RBSRISEA", "River's oversampled forest": "OversampledARF"}
 WINDOW = 250
@@ -20,7 +21,6 @@ def demo(
 ) -> None:
     """Run a generated recurring stream beside River's oversampled forest, and draw it."""
     from rbsrisea import report, streams
-    from rbsrisea.evaluate.cells import reseed, warm_up
 
     options.check_plot(plot)
     stream = streams.recipe("demo", seed)

@@ -1,7 +1,9 @@
 """`rbsrisea evaluate`"""
 
+import contextlib
 import dataclasses
 import inspect
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
@@ -10,8 +12,8 @@ from rbsrisea.cli import models, options
 from rbsrisea.cli.summary import course, print_facts, print_scores, understood
 from rbsrisea.cli.terminal import out, print_json, progress_bar
 from rbsrisea.evaluate import prequential
-from rbsrisea.evaluate.cells import reseed
 from rbsrisea.evaluate.feed import open_stream
+from rbsrisea.evaluate.prepare import reseed
 
 
 def evaluate(
@@ -38,7 +40,7 @@ def evaluate(
     source = open_stream(stream, seed, target=target, drop=drop or ())
     label = None if positive is None else options.find_label(positive, source)
     learner = _learner(model, seed, threshold, label)
-    with progress_bar(source.name) as update:
+    with progress_bar(source.name) as update, _blaming(models.short_name(model)):
         result = prequential(
             learner,
             source,
@@ -69,6 +71,17 @@ def _learner(text: str, seed: int, threshold: str | None, positive: Any) -> Any:
     if positive is not None and "positive" in inspect.signature(type(model)).parameters:
         model = model.clone({"positive": positive})
     return reseed(model, seed)
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    """Most of River's models meet text or a gap with an error from deep inside."""
+    try:
+        yield
+    except (TypeError, LookupError, ArithmeticError) as error:
+        raise ValueError(
+            f"{name} failed on this stream: {type(error).__name__}: {error}"
+        ) from error
 
 
 def _share_done(rows: int, source: Any, limit: int | None) -> float | None:

@@ -1,7 +1,8 @@
 """`rbsrisea generate`"""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -29,16 +30,7 @@ def generate(
         raise ValueError("name a recipe and a file, as in: rbsrisea generate demo -o demo.csv")
     options.check_output(output)
     stream = streams.recipe(recipe, seed, **({"n_samples": rows} if rows else {}))
-    with progress_bar(stream.name) as update:
-
-        def batches():  # type: ignore[no-untyped-def]
-            done = 0
-            for X, y in stream.batches():
-                yield X, y
-                done += len(y)
-                update(done, done / stream.n_samples)
-
-        streams.write(batches(), output)
+    streams.write(_batches(stream), output)
     first_rows, concepts = (column.tolist() for column in stream.stretches)
     if as_json:
         stretches = [{"start": r, "concept": c} for r, c in zip(first_rows, concepts, strict=True)]
@@ -51,3 +43,12 @@ def generate(
             "Concepts": f"{len(set(concepts)):,}, with {len(concepts) - 1:,} drifts",
         }
     )
+
+
+def _batches(stream: Any) -> Iterator[Any]:
+    with progress_bar(stream.name) as update:
+        done = 0
+        for X, y in stream.batches():
+            yield X, y
+            done += len(y)
+            update(done, done / stream.n_samples)

@@ -69,7 +69,9 @@ def understood(result: Result, stream: Any) -> dict[str, str]:
     counts = zip(result.classes, result.class_counts, strict=True)
     total = sum(result.class_counts)
     facts["Classes"] = listed([f"{label} ({count / total:.1%})" for label, count in counts])
-    facts["Positive"] = f"none: {result.scored}" if result.positive is None else str(result.positive)
+    facts["Positive"] = (
+        f"none: {result.scored}" if result.positive is None else str(result.positive)
+    )
     if summary:
         facts |= columns_found(summary)
     facts["Labels"] = result.labels

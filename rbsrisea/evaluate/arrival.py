@@ -16,7 +16,7 @@ Delay = float | dt.timedelta | str | Callable[[dict[Any, Any], Any], Any]
 class Arrival:
     """The options of `prequential` that say when each label becomes known."""
 
-    delay: Delay = 0
+    delay: Any = 0  # a Delay; `by_rows` says when it is an int
     chunk: int = 1
     time: Hashable | None = None
     label_time: Hashable | None = None
@@ -49,7 +49,7 @@ class Arrival:
         return not (isinstance(self.delay, str) or callable(self.delay))
 
     def read(self, row: int, x: dict[Any, Any], y: Any) -> tuple[float, float | None]:
-        """Return a row's time and its label's, or None for never. Takes their columns out of `x`."""
+        """Return a row's time and its label's, None for never. Takes their columns out of `x`."""
         wait = self.delay(x, y) if callable(self.delay) else self.delay
         now = row if self.time is None else _number(self.time, x.pop(self.time, None))
         if now is None:

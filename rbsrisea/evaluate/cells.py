@@ -1,24 +1,19 @@
 """One cell of a comparison: a model on a stream under a seed."""
 
-import contextlib
 import dataclasses
 import importlib.metadata
-import inspect
 import json
 import os
 import pickle
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import joblib
-from river.base import Base
 
+from rbsrisea.evaluate.prepare import reseed, warm_up
 from rbsrisea.evaluate.result import Result
 from rbsrisea.evaluate.single import prequential
-
-WARM_UP_ROWS = 400
 
 
 @dataclasses.dataclass
@@ -53,8 +48,11 @@ class Cell:
         except Exception as error:
             return self.failed(error)
         size = _megabytes(result.model)
-        names = {"model_name": self.model_name, "stream_name": self.stream_name}
-        result = dataclasses.replace(result, model=None, **names)  # type: ignore[arg-type]
+        result.model, result.model_name, result.stream_name = (
+            None,
+            self.model_name,
+            self.stream_name,
+        )
         return Run(self.model_name, self.stream_name, self.seed, result, size)
 
     def failed(self, error: Exception) -> Run:
@@ -79,18 +77,6 @@ class Cell:
         return self.model(self.seed)
 
 
-def reseed(model: Any, seed: int) -> Any:
-    """Clone a River model with `seed` in it, and in every model nested in it."""
-    if not isinstance(model, Base):
-        return model
-    if isinstance(steps := getattr(model, "steps", None), Mapping):
-        return model.clone({name: reseed(step, seed) for name, step in steps.items()})
-    names = inspect.signature(type(model)).parameters
-    parts = {name: getattr(model, name, None) for name in names}
-    changes = {name: reseed(part, seed) for name, part in parts.items() if isinstance(part, Base)}
-    return model.clone(changes | ({"seed": seed} if "seed" in names else {}))
-
-
 def save(run: Run, path: Path) -> None:
     if run.result is not None:
         draft = path.with_suffix(f".{os.getpid()}.tmp")
@@ -105,14 +91,6 @@ def load(path: Path) -> Run | None:
         return Run(**data | {"result": Result.from_dict(data["result"])})
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
-
-
-def warm_up(model: Any, stream: Any, options: dict[str, Any]) -> None:
-    """Load a compiled model's kernels, so that this isn't timed with its run."""
-    if hasattr(model, "test_then_train"):
-        # The first rows may lack labels or a class. The real run reports real faults.
-        with contextlib.suppress(ValueError):
-            prequential(model, stream, **options | {"limit": WARM_UP_ROWS})
 
 
 def _megabytes(model: Any) -> float:

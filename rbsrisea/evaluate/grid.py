@@ -28,7 +28,7 @@ def compare(
     models: Any = None,
     streams: Any = None,
     *,
-    seeds: int | Iterable[int] = 5,
+    seeds: int | Iterable[int] = 10,
     n_jobs: int | None = None,
     cache: str | os.PathLike[str] | None = None,
     progress: Callable[[int, int], None] | None = None,

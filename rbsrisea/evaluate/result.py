@@ -59,8 +59,10 @@ class Result:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        records = {name: [kind(**entry) for entry in data[name]] for name, kind in _RECORDS.items()}
-        return cls(**data | records)
+        data = dict(data)
+        for name, kind in _RECORDS.items():
+            data[name] = [kind(**entry) for entry in data[name]]
+        return cls(**data)
 
     @property
     def scored(self) -> str:

@@ -42,7 +42,7 @@ class Runner:
         self.n_taught = 0
         self.sets_delay = getattr(final_step(model), "label_delay", 0) is None
         if arrival.by_rows:
-            self._report_delay(arrival.delay + arrival.chunk // 2)  # type: ignore[operator]
+            self._report_delay(arrival.delay + arrival.chunk // 2)
 
     def _report_delay(self, rows: int) -> None:
         core = final_step(self.model)
@@ -81,7 +81,7 @@ class BatchRunner(Runner):
 
     def _test(self, X: Any, y: Any, truth: np.ndarray) -> Block:
         chunk, labelled = self.arrival.chunk, truth != NO_CLASS
-        delay: Any = self.arrival.delay if chunk == 1 else chunk
+        delay = self.arrival.delay if chunk == 1 else chunk
         rows: Any = slice(None)
         if not labelled.all():  # predicting the others would change neither model nor scores
             rows = np.flatnonzero(labelled)

@@ -53,7 +53,7 @@ def prequential(
     model
         Any River classifier. A fresh clone is trained, and returned as `Result.model`.
     stream
-        An iterable of `(x, y)`, or a pair `(X, y)` of arrays or frames. A missing label never comes.
+        An iterable of `(x, y)`, or a pair `(X, y)` of arrays or frames. Labels may be missing.
     positive
         The class to score against the rest. By default the model's own `positive`, or the rarer of
         two classes. With more classes, scores are means over them.

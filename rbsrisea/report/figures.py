@@ -108,8 +108,11 @@ def plot_ranks(comparison: "Comparison", metric: str = "gmean") -> Figure:
         label_fmt_left="{label} ({rank:.2f}) ",
         label_fmt_right=" ({rank:.2f}) {label}",
         color_palette={name: model_style(at)["color"] for at, name in enumerate(order)},
+        text_h_margin=0.2,
+        elbow_props={"linewidth": 1},
         crossbar_props={"color": INK, "linewidth": 3},
     )
+    axes.spines["top"].set_visible(True)
     axes.set_xticks(range(1, n_models + 1))
     axes.set_xlim(0.9, n_models + 0.1)
     heading = f"Mean rank by {METRICS.get(metric, metric)} over {found.n_blocks} {found.blocks}"

@@ -34,6 +34,8 @@ _SETTINGS: Any = {
     "ytick.color": MUTED,
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.1,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "svg.hashsalt": "rbsrisea",
     "savefig.dpi": 200,

@@ -24,9 +24,10 @@ def bands(results: Sequence[Result]) -> list[Band]:
     looks = {concept: (_letter(concept), _colour(at)) for at, concept in enumerate(concepts)}
     announcers = {result.model_name: result for result in reversed(results) if result.events}
     found = [("True concept", truth, looks)] if truth else []
-    for name in dict.fromkeys(r.model_name for r in results if r.model_name in announcers):
+    names = dict.fromkeys(result.model_name for result in results)
+    for name in filter(announcers.__contains__, names):
         result = announcers[name]
-        title = name if len(announcers) > 1 else "Recognised"
+        title = "Recognised" if len(names) == 1 else f"Found by {name}"
         found.append((title, _held(result), _looks(result, looks)))
     return found
 

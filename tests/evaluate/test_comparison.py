@@ -1,0 +1,54 @@
+import math
+from types import SimpleNamespace
+
+import pytest
+
+from rbsrisea.evaluate import Comparison
+from rbsrisea.evaluate.cells import Run
+
+
+def comparison(gmeans, by="seed"):
+    """A run for each G-mean, on its own seed or its own stream. None is a run that failed."""
+    runs = []
+    for model, values in gmeans.items():
+        for at, value in enumerate(values):
+            place = ("s", at) if by == "seed" else (f"s{at}", 1)
+            result = SimpleNamespace(seconds=value, scores={"gmean": value}, recognition={})
+            runs.append(Run(model, *place, result) if value else Run(model, *place, error="no"))
+    return Comparison(runs, "per row")
+
+
+def test_students_interval():
+    summary = comparison({"a": [0.7, 0.8, 0.9]}).summary()
+    assert summary["gmean"].loc["a"].tolist() == pytest.approx([0.8, 4.302653 * 0.1 / 3**0.5])
+
+
+def test_friedman_and_nemenyi_on_a_worked_example():
+    found = comparison({"c": [0.1] * 6, "a": [0.9] * 6, "b": [0.5] * 6}, "stream").significance()
+    assert list(found.ranks.items()) == [("a", 1), ("b", 2), ("c", 3)]
+    assert (found.test, found.blocks, found.n_blocks) == ("Friedman", "streams", 6)
+    assert (found.statistic, found.p_value) == pytest.approx((12, math.exp(-6)))
+    assert found.critical_difference == pytest.approx(2.343 * (12 / 36) ** 0.5, abs=1e-3)
+    assert found.pairs.loc["a", "c"] < 0.05 < found.pairs.loc["a", "b"]
+    assert str(found).endswith("a ranks first, and differs by Nemenyi's test from c.")
+
+
+def test_two_models_get_wilcoxons_test():
+    found = comparison({"a": [0.9] * 6, "b": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]}).significance()
+    assert (found.test, found.blocks, found.p_value) == ("Wilcoxon", "runs", 2 / 2**6)
+
+
+def test_ties_and_too_few_runs():
+    assert comparison({name: [0.5] * 3 for name in "abc"}).significance().p_value == 1
+    assert comparison({"a": [0.5], "b": [0.6]}).significance() is None
+
+
+def test_lower_costs_rank_first():
+    assert comparison({"a": [2, 2], "b": [1, 1]}).ranks("seconds").index.tolist() == ["b", "a"]
+
+
+def test_failures_leave_the_models_on_the_same_runs():
+    partial = comparison({"a": [0.2, 0.8, 0.8], "b": [None, 0.6, 0.6], "c": [None] * 3})
+    assert partial.summary()["gmean", "mean"].to_dict() == {"a": 0.8, "b": 0.6}
+    assert "Failed: c on s, seed 2: no" in repr(partial)
+    assert "Failed" in repr(comparison({"c": [None] * 2}))
