@@ -1,1 +1,6 @@
 """Online classification of imbalanced streams whose concepts come back."""
+
+from rbsrisea.ensemble import RBSRISEA
+from rbsrisea.original import OriginalRBSRISEA
+
+__all__ = ["RBSRISEA", "OriginalRBSRISEA"]

@@ -1,0 +1,156 @@
+"""Grow a randomised tree on a draw, trying sixteen columns at once."""
+
+import numpy as np
+
+from rbsrisea._jit import inner
+from rbsrisea._random import below
+from rbsrisea._struct import Struct, link, scratch
+from rbsrisea.ensemble._draw import Draw
+from rbsrisea.ensemble._forest import MAX_DEPTH, MAX_NODES, Forest
+from rbsrisea.ensemble._lanes import LANES, load, spread, store, where_above
+
+CUTS = 2.0  # tried for each column of narrow data
+SMALLEST_SPLIT = 4.0
+PULL = 1.0  # rows' worth of the parent's vote in a node
+GAP = -1e30  # stands for a gap when cuts are drawn, so that a cut can part gaps from values
+STEPS = np.random.default_rng(0).uniform(0.05, 0.95, 1024 + LANES).astype(np.float32)
+
+
+class Grower(Struct):
+    """A node holds, for each class, the run of `draw.rows` from `starts` to `stops`."""
+
+    draw: Draw = link(Draw)
+    starts: np.ndarray = scratch("i8", "nodes classes")
+    stops: np.ndarray = scratch("i8", "nodes classes")
+    depths: np.ndarray = scratch("i8", "nodes")
+    weights: np.ndarray = scratch("f4", "classes")
+    purities: np.ndarray = scratch("f4", str(LANES))
+    cuts: np.ndarray = scratch("f4", str(LANES))
+    blocks: np.ndarray = scratch("f4", str(LANES))
+
+
+@inner
+def grow(grower: Grower, forest: Forest, random: np.ndarray) -> None:
+    """Replace the oldest tree, breadth first, so that the limit on nodes cuts evenly."""
+    draw, tree = grower.draw, forest.n_grown % len(forest.columns)
+    forest.n_grown += 1
+    forest.size = max(forest.size, tree + 1)
+    votes = forest.votes[tree]
+    end = 0
+    for label in range(votes.shape[1]):
+        votes[0, label] = 0
+    for at in range(draw.n_present):
+        grower.starts[0, at], grower.stops[0, at] = end, end + draw.sizes[at]
+        end += draw.sizes[at]
+        votes[0, draw.labels[at]] = 1 / draw.n_present
+    for at in range(draw.n_present):
+        grower.weights[at] = end / (draw.n_present * draw.sizes[at])
+    grower.depths[0] = 0
+    node, n_nodes = 0, 1
+    while node < n_nodes:
+        forest.columns[tree, node], forest.children[tree, node] = 0, node
+        forest.thresholds[tree, node] = np.inf
+        if n_nodes + 2 <= MAX_NODES and grower.depths[node] < MAX_DEPTH:
+            lane, cut = _find_split(grower, node, random)
+            if lane >= 0:
+                # The margin covers float32's rounding, so that equal values stay on one side.
+                threshold = draw.centres[lane] + (cut + abs(cut) * 3e-7) / draw.scales[lane]
+                forest.columns[tree, node], forest.children[tree, node] = (
+                    draw.columns[lane],
+                    n_nodes,
+                )
+                forest.thresholds[tree, node] = threshold
+                _partition(grower, node, n_nodes, lane, cut)
+                for child in range(n_nodes, n_nodes + 2):
+                    grower.depths[child] = grower.depths[node] + 1
+                    _vote(grower, votes, node, child)
+                n_nodes += 2
+        node += 1
+
+
+@inner
+def _find_split(grower: Grower, node: int, random: np.ndarray) -> tuple[int, np.float32]:
+    """Choose by Gini among cuts drawn between two rows of different classes."""
+    draw, starts, stops = grower.draw, grower.starts[node], grower.stops[node]
+    size = n_mixed = 0
+    for at in range(draw.n_present):
+        size += stops[at] - starts[at]
+        n_mixed += stops[at] > starts[at]
+    if n_mixed < 2 or size < SMALLEST_SPLIT:
+        return -1, np.float32(0)
+    table, width = draw.table, draw.table.shape[1]
+    zero, one, gap = spread(0), spread(1), spread(GAP)
+    best, best_cuts, best_blocks = zero, zero, zero
+    n_blocks = (draw.n_lanes + LANES - 1) // LANES
+    for _ in range(int(CUTS * n_blocks**0.5 + 0.5)):
+        block = LANES * below(random, n_blocks)
+        first = below(random, n_mixed)
+        second = (first + 1 + below(random, n_mixed - 1)) % n_mixed
+        a = load(table, _any_row(grower, node, first, random) * width + block)
+        b = load(table, _any_row(grower, node, second, random) * width + block)
+        a, b = where_above(a, gap, a, gap), where_above(b, gap, b, gap)
+        cuts = a + (b - a) * load(STEPS, below(random, len(STEPS) - LANES))
+        n_above = n_below = squares_above = squares_below = zero
+        for at in range(draw.n_present):
+            above = zero
+            for row in draw.rows[starts[at] : stops[at]]:
+                above = above + where_above(load(table, row * width + block), cuts, one, zero)
+            rest = spread(stops[at] - starts[at]) - above
+            n_above, squares_above = n_above + above, squares_above + above * above
+            n_below, squares_below = n_below + rest, squares_below + rest * rest
+        purity = squares_above / n_above + squares_below / n_below  # NaN where a side is empty
+        best_cuts = where_above(purity, best, cuts, best_cuts)
+        best_blocks = where_above(purity, best, spread(block), best_blocks)
+        best = where_above(purity, best, purity, best)
+    store(grower.purities, 0, best)
+    store(grower.cuts, 0, best_cuts)
+    store(grower.blocks, 0, best_blocks)
+    lane, highest = -1, np.float32(0)
+    for other in range(LANES):
+        if grower.purities[other] > highest:
+            lane, highest = other, grower.purities[other]
+    if lane < 0:
+        return -1, np.float32(0)
+    return int(grower.blocks[lane]) + lane, grower.cuts[lane]
+
+
+@inner
+def _any_row(grower: Grower, node: int, rank: int, random: np.ndarray) -> int:
+    """Pick a row of the class that has the given rank among those in the node."""
+    at = -1
+    while rank >= 0:
+        at += 1
+        rank -= grower.stops[node, at] > grower.starts[node, at]
+    start, stop = grower.starts[node, at], grower.stops[node, at]
+    return np.int64(grower.draw.rows[start + below(random, stop - start)])
+
+
+@inner
+def _partition(grower: Grower, node: int, child: int, lane: int, cut: np.float32) -> None:
+    table, place = grower.draw.table, np.uint32(lane)
+    for at in range(grower.draw.n_present):
+        start, stop = grower.starts[node, at], grower.stops[node, at]
+        rows = grower.draw.rows[start:stop]
+        n_below = np.uint32(0)
+        for other in range(len(rows)):
+            row = rows[other]
+            rows[other] = rows[n_below]
+            rows[n_below] = row
+            n_below = np.uint32(n_below + (not table[row, place] > cut))
+        grower.starts[child, at], grower.stops[child, at] = start, start + n_below
+        grower.starts[child + 1, at], grower.stops[child + 1, at] = start + n_below, stop
+
+
+@inner
+def _vote(grower: Grower, votes: np.ndarray, parent: int, node: int) -> None:
+    """Weigh the classes equally, whatever sizes were drawn, and lean towards the parent."""
+    draw, pull = grower.draw, np.float32(PULL)
+    total = pull
+    for label in range(votes.shape[1]):
+        votes[node, label] = pull * votes[parent, label]
+    for at in range(draw.n_present):
+        mass = np.float32(grower.stops[node, at] - grower.starts[node, at]) * grower.weights[at]
+        votes[node, draw.labels[at]] += mass
+        total += mass
+    for label in range(votes.shape[1]):
+        votes[node, label] /= total

@@ -1,0 +1,91 @@
+"""Sixteen float32 numbers that kernels treat as one value, for the split search.
+
+Numba leaves such short loops unvectorised. LLVM maps these operations to whatever the processor
+has, and gives the same results on all.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core.typing import templates
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INDEX = ir.IntType(32)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_lanes = _LanesType()
+
+
+@extending.register_model(_LanesType)
+class _LanesModel(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+
+
+@extending.intrinsic
+def load(typing: Any, array: Any, start: Any) -> Any:
+    """Read the lanes that begin `start` places into a contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _lanes(array, types.int64), generate
+
+
+@extending.intrinsic
+def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.none(array, types.int64, _lanes), generate
+
+
+@extending.intrinsic
+def spread(typing: Any, value: Any) -> Any:
+    """Put one number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+
+    return _lanes(types.float32), generate
+
+
+@extending.intrinsic
+def where_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then if left > right else otherwise`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
+
+    return _lanes(_lanes, _lanes, _lanes, _lanes), generate
+
+
+def _define(symbol: Callable[..., Any], instruction: str) -> None:
+    @templates.infer_global(symbol)
+    class Types(templates.ConcreteTemplate):
+        cases = (_lanes(_lanes, _lanes),)
+
+    @extending.lower_builtin(symbol, _LanesType, _LanesType)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

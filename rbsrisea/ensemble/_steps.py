@@ -1,0 +1,80 @@
+"""The two ways in for rows, one at a time and in batches. Both take the same step."""
+
+import numpy as np
+
+from rbsrisea._jit import inner
+from rbsrisea._struct import entry
+from rbsrisea.ensemble._learn import learn
+from rbsrisea.ensemble._predict import conclude, decide, mix, take_row
+from rbsrisea.ensemble._state import Tracker
+from rbsrisea.schema.values import LARGEST
+
+PREDICT = -1  # in the place of a label
+UNUSABLE = -1
+
+
+@inner
+def _step(
+    tracker: Tracker,
+    columns: np.ndarray,
+    values: np.ndarray,
+    label: int,
+    proba: np.ndarray,
+    calibrated: bool,
+) -> int:
+    """Predict a row and return the chosen class, or learn it and return whether training is due."""
+    take_row(tracker, columns, values)
+    unmixed, delay = tracker.row.mixed != tracker.row.stamp, tracker.past.delay
+    if unmixed and (label != PREDICT or not delay or not len(tracker.concepts)):
+        mix(tracker)
+    if unmixed or delay:
+        conclude(tracker, 0 if label == PREDICT else delay)
+    if label == PREDICT:
+        return decide(tracker, proba, calibrated)
+    learn(tracker, label)
+    return tracker.chunk.size >= tracker.chunk.due
+
+
+@entry
+def step_inbox(tracker: Tracker, inbox: int, size: int, label: int, calibrated: bool) -> int:
+    """Step on the row in an inbox, unless it holds NaN or a number out of range."""
+    row = tracker.row
+    columns, values = row.inbox_columns[inbox, :size], row.inbox_values[inbox, :size]
+    for cell in range(size):
+        if not abs(values[cell]) <= LARGEST:
+            return UNUSABLE
+    return _step(tracker, columns, values, label, row.outbox, calibrated)
+
+
+@entry
+def step_rows(
+    tracker: Tracker,
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    labels: np.ndarray,
+    proba: np.ndarray,
+    chosen: np.ndarray,
+    learned: int,
+    predicted: int,
+    delay: int,
+    calibrated: bool,
+) -> tuple[int, int]:
+    """Predict and learn in turn until training is due, and return how far each has come."""
+    n_rows = len(starts) - 1
+    first, origin = n_rows - len(chosen), learned if learned < len(labels) else predicted
+    while (learned < len(labels) or predicted < n_rows) and tracker.chunk.size < tracker.chunk.due:
+        learning = learned < len(labels) and (learned < predicted - delay or predicted == n_rows)
+        row = learned if learning else predicted
+        tracker.row.place = row - origin
+        cells = slice(starts[row], starts[row + 1])
+        label, out = (
+            (labels[row], tracker.row.outbox) if learning else (PREDICT, proba[row - first])
+        )
+        result = _step(tracker, columns[cells], values[cells], label, out, calibrated)
+        if learning:
+            learned += 1
+        else:
+            chosen[row - first] = result
+            predicted += 1
+    return learned, predicted

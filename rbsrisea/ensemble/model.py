@@ -1,0 +1,356 @@
+"""RBSRISEA's public face."""
+
+import struct
+import threading
+from collections.abc import Mapping
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from rbsrisea.base import ChunkLearner, Event
+from rbsrisea.ensemble._steps import PREDICT, UNUSABLE, step_inbox, step_rows
+from rbsrisea.ensemble.concept import Concept, Member
+from rbsrisea.ensemble.pool import Pool
+from rbsrisea.ensemble.recognition import Recogniser
+from rbsrisea.ensemble.threshold import Threshold, check_threshold
+from rbsrisea.ensemble.trainers import OwnTrainer, Trainer
+from rbsrisea.members import check_model, check_sampler
+from rbsrisea.params import is_number, require, require_int
+from rbsrisea.schema import Rows
+from rbsrisea.schema.values import is_missing
+
+MAX_MEMORY = 100_000
+MAX_MODELS = 3_000
+USUAL, OTHER = 0, 1  # inboxes: for rows with the usual names, and for all others
+
+
+class RBSRISEA(ChunkLearner):
+    """An ensemble for imbalanced streams that keeps past concepts and recalls them.
+
+    Parameters
+    ----------
+    model
+        A River or scikit-learn classifier to use in place of the built-in members.
+    sampler
+        An imbalanced-learn sampler to use in place of Random Balance.
+    chunk_size
+        The rows between trainings.
+    n_models
+        The bound K on the members that vote, shared by three concepts. None means 99, or 15
+        with a `model`.
+    beta
+        A stored concept is reused when its error, 1 − F, is below this. "auto" decides by
+        likelihood instead, and needs no tuning.
+    max_concepts
+        The bound on the global pool. None never forgets.
+    memory
+        The rows that each concept remembers. 0 keeps no row past its chunk.
+    threshold
+        What the predicted label aims at: "balanced" (every class weighs the same), "f1", an alert
+        rate such as "1%", or a cut on the calibrated probability.
+    positive
+        The class that the last three concern; by default the rarest.
+    label_delay
+        How many rows typically pass between a prediction and its label. It holds nothing back.
+    seed
+        Makes results repeatable.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).random((6000, 4))
+    >>> summer = np.arange(6000) // 1500 % 2 == 0
+    >>> y = np.where(summer, X[:, 0], X[:, 1]) > 0.9
+    >>> model = RBSRISEA(seed=1)
+    >>> proba, labels = model.test_then_train(X, y)
+    >>> [(event.kind, event.concept) for event in model.events]
+    [('new', 0), ('new', 1), ('recurring', 0), ('recurring', 1)]
+    >>> model.predict_one({0: 0.5, 1: 0.97, 2: 0.5, 3: 0.5})
+    True
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        sampler: Any = None,
+        chunk_size: int = 100,
+        n_models: int | None = None,
+        beta: float | str = "auto",
+        max_concepts: int | None = 20,
+        memory: int = 1600,
+        threshold: float | str = "balanced",
+        positive: Any = None,
+        label_delay: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(chunk_size, seed)
+        check_model(model)
+        check_sampler(sampler)
+        require_int("n_models", n_models, 1, MAX_MODELS, optional=True)
+        holds = 0 <= beta <= 1 if is_number(beta) else beta == "auto"  # type: ignore[operator]
+        require("beta", beta, holds, '"auto" or a number from 0 to 1')
+        require_int("max_concepts", max_concepts, 1, optional=True)
+        require_int("memory", memory, 0, MAX_MEMORY)
+        self.model = model
+        self.sampler = sampler
+        self.n_models = n_models
+        self.beta = beta
+        self.max_concepts = max_concepts
+        self.memory = memory
+        rng = np.random.default_rng(seed)
+        trainer = (
+            Trainer(n_models and int(n_models), sampler, rng)
+            if model is None
+            else OwnTrainer(n_models, sampler, rng, model, self._schema)
+        )
+        self._pool = Pool(trainer, int(chunk_size), int(memory or chunk_size))
+        self._recogniser = Recogniser(self._pool, beta, max_concepts, forget=not memory)
+        self._threshold = Threshold("balanced", None, self._labels)
+        self._batch = (0, 0)  # the rows learned before and after the last batch
+        self._attach()
+        self.threshold = threshold
+        self.positive = positive
+        self.label_delay = label_delay
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {"threshold", "positive", "label_delay"}
+
+    @property
+    def threshold(self) -> float | str:
+        return self._threshold.rule
+
+    @threshold.setter
+    def threshold(self, threshold: float | str) -> None:
+        check_threshold(threshold)
+        with self._lock:
+            self._threshold.change(self._tracker, threshold, self.positive)
+
+    @property
+    def positive(self) -> Any:
+        return self._threshold.named
+
+    @positive.setter
+    def positive(self, label: Any) -> None:
+        holds = label is None or (label.__hash__ is not None and not is_missing(label))
+        require("positive", label, holds, "a label, or None")
+        with self._lock:
+            self._threshold.change(self._tracker, self.threshold, label)
+
+    @property
+    def label_delay(self) -> int | None:
+        return self._label_delay
+
+    @label_delay.setter
+    def label_delay(self, rows: int | None) -> None:
+        require_int("label_delay", rows, 0, 10**12, optional=True)
+        with self._lock:
+            self._label_delay = rows
+            self._recogniser.expect(int(rows or 0))
+
+    @property
+    def positive_class(self) -> Any:
+        """The class that `threshold` concerns: `positive`, or else the one found to be rarest."""
+        code = self._threshold.code
+        return list(self._labels.codes)[code] if code >= 0 else self.positive
+
+    @property
+    def class_shares(self) -> dict[Any, float]:
+        """Each class's share of the rows learned; over very long runs, of the last 100,000 or so."""
+        counts = self._tracker.shares.counts
+        shares = counts[self._labels.order] / max(counts.sum(), 1e-9)
+        return dict(zip(self._labels.classes, shares.tolist(), strict=True))
+
+    @property
+    def active_pool(self) -> list[Member]:
+        """E: the members that vote now."""
+        return [member for concept in self._pool.seated for member in concept.members]
+
+    @property
+    def global_pool(self) -> list[Concept]:
+        """G: the concepts stored."""
+        return [concept for concept in self._pool.concepts if concept.id is not None]
+
+    @property
+    def concept(self) -> int | None:
+        """The id of the concept that was last announced."""
+        return self._recogniser.announced
+
+    @property
+    def events(self) -> list[Event]:
+        """The latest 1,000 announcements of new and recurring concepts."""
+        return list(self._recogniser.events)
+
+    @property
+    def n_events(self) -> int:
+        return self._recogniser.n_events
+
+    @property
+    def drift_detected(self) -> bool:
+        """Whether the last row or batch that was learned announced a change of concept."""
+        before = self._batch[0] if self._batch[1] == self.n_learned else self.n_learned - 1
+        return self.n_events > 1 and self._recogniser.events[-1].row > before
+
+    @property
+    def n_learned(self) -> int:
+        return self._tracker.n_rows
+
+    @property
+    def n_trained(self) -> int:
+        """The members ever trained."""
+        return self._pool.trainer.n_trained
+
+    @property
+    def n_members(self) -> int:
+        """The members stored."""
+        return sum(concept.n_members for concept in self._pool.concepts)
+
+    def predict_proba_one(
+        self, x: Mapping[Any, Any], calibrated: bool = False, **kwargs: Any
+    ) -> dict[Any, float]:
+        """Map each label to its probability: reweighted by `threshold`, or else `calibrated`."""
+        with self._lock:
+            if self._step_usual(x, PREDICT, calibrated) != UNUSABLE:
+                proba = self._outbox
+                return {label: proba[code] for label, code in self._outputs}
+            return super().predict_proba_one(x, calibrated)
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        with self._lock:
+            try:
+                due = self._step_usual(x, self._labels.codes[y], False) if w == 1 else UNUSABLE
+            except (KeyError, TypeError):
+                due = UNUSABLE
+            if due == UNUSABLE:
+                super().learn_one(x, y, w)
+                self._note_names(x)
+            elif due:
+                self._close_chunk()
+
+    def _step_usual(self, x: Any, label: int, calibrated: bool) -> int:
+        """Step on a row that has the usual names, all numbers. Others get `UNUSABLE`."""
+        if type(x) is not dict or len(x) != self._n_usual:
+            return UNUSABLE
+        try:
+            self._pack(self._inbox, 0, *self._pick(x))
+        except (KeyError, OverflowError, struct.error):
+            return UNUSABLE
+        return step_inbox.compiled(self._tracker, USUAL, self._n_usual, label, calibrated)
+
+    def _note_names(self, x: Mapping[Any, Any]) -> None:
+        """Take a row's names as the usual ones, if they are all numbers and have come twice."""
+        repeated, self._last_names = x.keys() == self._last_names, set(x)
+        if not repeated or self.model is not None or type(x) is not dict or len(x) < 2:
+            return
+        columns = {self._schema.columns.get((name, None), -1): name for name in x}
+        if -1 in columns or not all(isinstance(value, _NUMBERS) for value in x.values()):
+            return
+        row, order = self._tracker.row, sorted(columns)
+        self._pool.make_room(cells=len(x) + 1)
+        row.inbox_columns[USUAL, : len(x)] = order
+        self._pick = itemgetter(*map(columns.get, order))
+        self._pack = struct.Struct(f"{len(x)}d").pack_into
+        self._inbox, self._outbox = row.inbox_values[USUAL].data, row.outbox.data
+        self._outputs = [(label, self._labels.codes[label]) for label in self._labels.classes]
+        self._n_usual = len(x)
+
+    def _step_cells(self, cells: dict[int, float], label: int, calibrated: bool) -> int:
+        row = self._tracker.row
+        row.inbox_columns[OTHER, : len(cells)] = list(cells)
+        row.inbox_values[OTHER, : len(cells)] = list(cells.values())
+        return step_inbox(self._tracker, OTHER, len(cells), label, calibrated)
+
+    def _predict_cells(self, cells: dict[int, float], calibrated: bool) -> list[float]:
+        if self.model is not None:
+            return super()._predict_cells(cells, calibrated)
+        self._step_cells(cells, PREDICT, calibrated)
+        return self._tracker.row.outbox.tolist()
+
+    def _learn_cells(self, cells: dict[int, float], code: int) -> None:
+        if self.model is not None:
+            return super()._learn_cells(cells, code)
+        self._make_room(len(cells))
+        if self._step_cells(cells, code, False):
+            self._close_chunk()
+
+    def _run(
+        self, rows: Rows, codes: np.ndarray, first: int, delay: int, calibrated: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        proba = np.zeros((rows.size - first, len(self._labels)))
+        chosen = np.zeros(len(proba), np.int64)
+        arrays = rows.starts, rows.columns.view(np.uint32), rows.values, codes, proba, chosen
+        with self._lock:
+            tracker, chunk, before = self._tracker, self._tracker.chunk, self.n_learned
+            fits = len(self._schema) < self._pool.room["cells"] or not len(codes)
+            self._make_room(0 if fits else int(np.diff(rows.starts).max()))
+            learned, predicted, end = 0, first, rows.size if self._labels else 0
+            while learned < len(codes) or predicted < end:
+                if self.model is not None:
+                    self._ask_members(rows, len(codes), learned, predicted, delay)
+                learned, predicted = step_rows(
+                    tracker, *arrays, learned, predicted, int(delay), bool(calibrated)
+                )
+                if chunk.size >= chunk.due:
+                    self._close_chunk()
+            if len(codes):
+                self._batch = (before, self.n_learned)
+            if delay:
+                self._n_usual = -1  # held labels must be released before the next row
+        return proba, chosen
+
+    def _ask_members(
+        self, rows: Rows, n_due: int, learned: int, predicted: int, delay: int
+    ) -> None:
+        """Get a user's own members to vote on the rows that come before the next training."""
+        chunk, trainer = self._tracker.chunk, self._pool.trainer
+        assert isinstance(trainer, OwnTrainer)
+        closing = learned + chunk.due - chunk.size
+        stop = min(closing + delay, rows.size) if closing <= n_due else rows.size
+        block = rows.cut(learned if learned < n_due else predicted, stop)
+        for concept in self._pool.concepts:
+            trainer.vote(self._tracker, concept, block)
+
+    def _make_room(self, n_cells: int) -> None:
+        """Fit the kernels' arrays to the columns and classes that have been added."""
+        if (known := (len(self._schema), len(self._labels))) != self._known or (
+            n_cells >= self._pool.room["cells"]
+        ):
+            self._pool.make_room(columns=known[0], classes=known[1], cells=n_cells + 1)
+            self._threshold.apply(self._tracker)
+            self._known, self._n_usual = known, -1
+
+    def _close_chunk(self) -> None:
+        with self._lock:
+            if self._tracker.chunk.size:
+                self._recogniser.close_chunk()
+                self._threshold.update(self._tracker)
+
+    def _attach(self) -> None:
+        """Set up what belongs to this process, and is not saved."""
+        self._lock = threading.RLock()  # even predictions share working space
+        self._tracker = self._pool.tracker
+        self._known = (0, 0)
+        self._last_names: set[Any] = set()
+        self._n_usual = -1
+        self._pick: Any = None
+        self._pack: Any = None
+        self._inbox: Any = None
+        self._outbox: Any = None
+        self._outputs: list[tuple[Any, int]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _ATTACHED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._pool.restore()
+        self._attach()
+        self._make_room(0)
+
+
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_ATTACHED = {
+    *("_lock", "_tracker", "_known", "_last_names", "_n_usual"),
+    *("_pick", "_pack", "_inbox", "_outbox", "_outputs"),
+}

@@ -1,0 +1,116 @@
+"""Turn `threshold` and `positive` into the cut that the kernels decide by."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+
+from rbsrisea.ensemble._state import Tracker
+from rbsrisea.params import is_number, require
+from rbsrisea.schema import Labels
+
+SETTLED = 1_000  # rows after which the rarer class stays the positive one
+REFIT = 500  # rows between fits of the cut, once settled
+PAYBACK = 2_000.0  # rows over which too many or too few alerts are made up for
+F1_SHARE = 0.5
+
+
+def check_threshold(threshold: Any) -> None:
+    if isinstance(threshold, str):
+        holds = threshold in ("balanced", "f1") or 0 < _alert_rate(threshold) < 1
+    else:
+        holds = is_number(threshold) and 0 < threshold < 1
+    expected = '"balanced", "f1", an alert rate such as "1%", or a probability between 0 and 1'
+    require("threshold", threshold, holds, expected)
+
+
+def _alert_rate(threshold: str) -> float:
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", threshold)
+    return float(match[1]) / 100 if match else 0.0
+
+
+def best_f1(scores: np.ndarray, hits: np.ndarray) -> float:
+    """The F1 of the best cut on `scores`."""
+    order = np.argsort(-scores, kind="stable")
+    f1 = 2 * hits[order].cumsum() / (np.arange(len(order)) + 1 + hits.sum())
+    return float(f1[np.diff(scores[order], append=-1) != 0].max(initial=0))
+
+
+class Threshold:
+    def __init__(self, rule: float | str, positive: Any, labels: Labels) -> None:
+        self.rule = rule
+        self.named = positive
+        self.labels = labels
+        self.rarer = -1  # the code of the positive class, if none is named
+        self.fitted_at = 0
+        self.excess = 0.0  # alerts raised beyond the rate
+        self.warned = False
+
+    @property
+    def code(self) -> int:
+        """The positive class's code, or −1 until it has been seen."""
+        return self.rarer if self.named is None else self.labels.codes.get(self.named, -1)
+
+    def change(self, tracker: Tracker, rule: float | str, positive: Any) -> None:
+        if (rule, positive) != (self.rule, self.named):
+            self.rule, self.named = rule, positive
+            self.fitted_at, self.excess = tracker.n_rows, 0.0
+            self._fit(tracker)
+
+    def apply(self, tracker: Tracker) -> None:
+        tracker.decision.positive = -1 if self.rule == "balanced" else self.code
+
+    def update(self, tracker: Tracker) -> None:
+        """Follow the stream, at a chunk's end."""
+        unsettled = tracker.n_rows <= SETTLED or self.rarer < 0
+        if unsettled or tracker.n_rows - self.fitted_at >= REFIT:
+            self._find_rarer(tracker, unsettled)
+            self._fit(tracker)
+
+    def _find_rarer(self, tracker: Tracker, unsettled: bool) -> None:
+        counts = tracker.shares.counts[: tracker.n_classes]
+        matters = self.rule != "balanced"
+        if matters and self.code < 0 and self.named is not None and tracker.n_rows > SETTLED:
+            self._warn(f"positive={self.named!r} is not among the labels {self.labels.classes}")
+        if len(counts) < 2 or (not unsettled and not matters):
+            return
+        rarest, matters = int(counts.argmin()), matters and self.named is None
+        outgrown = self.rarer >= 0 and counts[self.rarer] > 1.5 * counts[rarest] + 10
+        names = list(self.labels.codes)
+        if self.rarer < 0 or (unsettled and outgrown):
+            if matters and self.rarer >= 0:
+                message = f"the positive class is now {names[rarest]!r}, which proved the rarer"
+                warnings.warn(f"{message}; set positive= to choose it", stacklevel=2)
+            self.rarer = rarest
+        elif outgrown and matters:
+            self._warn(f"the positive class stays {names[self.rarer]!r}, no longer the rarest")
+
+    def _warn(self, message: str) -> None:
+        if not self.warned:
+            self.warned = True
+            warnings.warn(message, stacklevel=3)
+
+    def _fit(self, tracker: Tracker) -> None:
+        decision, code, n_new = tracker.decision, self.code, tracker.n_rows - self.fitted_at
+        self.fitted_at = tracker.n_rows
+        self.apply(tracker)
+        if not isinstance(self.rule, str):
+            decision.cut = float(self.rule)
+        elif self.rule != "balanced" and 0 <= code < tracker.n_classes:
+            rows = np.arange(max(tracker.n_rows - len(decision.labels), 0), tracker.n_rows)
+            scores = decision.history[:, code].take(rows, mode="wrap")
+            if self.rule == "f1":
+                # On calibrated probabilities, the best cut is half of the best F1.
+                hits = decision.labels.take(rows, mode="wrap") == code
+                cut = F1_SHARE * best_f1(scores, hits) if hits.sum() >= 5 else 0.25
+            else:
+                cut = self._alert_cut(scores, n_new, decision.cut, _alert_rate(self.rule))
+            decision.cut = min(max(cut, 1e-9), 1 - 1e-9)
+
+    def _alert_cut(self, scores: np.ndarray, n_new: int, cut: float, rate: float) -> float:
+        """Aim at the rate, less what the alerts so far are ahead of it."""
+        latest = scores[len(scores) - min(n_new, len(scores)) :]
+        self.excess += float((latest > cut).sum()) - rate * len(latest)
+        aim = np.clip(rate - self.excess / max(PAYBACK, 10 / rate), 0, min(3 * rate, 1))
+        return float(np.quantile(scores, 1 - aim)) if aim else 1.0
