@@ -51,6 +51,6 @@ def fit_member(
         if trees.is_cart(model):
             return trees.grow(model, X, y, draw_seed(rng))
         return SklearnMember(seeded_clone(model, rng), X, y)
-    except (ValueError, TypeError, ArithmeticError) as error:
+    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         warn_of_failure(model, error, "a CART tree")
         return fit_member(None, X, y, schema, rng)

@@ -14,6 +14,8 @@ from rbsrisea.members.libraries import (
 from rbsrisea.params import is_number, require
 from rbsrisea.sampling._smote import random_balance
 
+_SMOTE_NEIGHBOURS = 5
+
 
 def check_sampler(sampler: Any) -> None:
     """Refuse a `sampler` that is not None or an imbalanced-learn sampler."""
@@ -47,25 +49,20 @@ def _resample_given(sampler: Any, X: np.ndarray, y: np.ndarray) -> tuple[np.ndar
     if get_tags(sampler).input_tags.allow_nan:
         new_X, new_y = sampler.fit_resample(X, y)
     else:
-        new_X, new_y = _resample_filled(sampler, *_fit_to_small_classes(sampler, X, y))
+        rows = _with_enough_neighbours(sampler, y)
+        new_X, new_y = _resample_filled(sampler, X[rows], y[rows])
     if not len(new_y):
         raise ValueError("it removed every row")
     return np.ascontiguousarray(new_X, np.float64), np.asarray(new_y, np.int64)
 
 
-def _fit_to_small_classes(
-    sampler: Any, X: np.ndarray, y: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Copy a class's only row, and shrink SMOTE's neighbourhood to fit the smallest class."""
-    names = ["k_neighbors"] + ["n_neighbors"] * (type(sampler).__name__ == "ADASYN")
-    sizes = {key: k for key, k in parameters_named(sampler, *names).items() if is_number(k)}
-    if not sizes:
-        return X, y
-    counts = np.bincount(y)[y]
-    most = max(int(counts.min()) - 1, 1)
-    sampler.set_params(**{key: min(k, most) for key, k in sizes.items()})
-    rows = np.concatenate([np.arange(len(y)), np.flatnonzero(counts == 1)])
-    return X[rows], y[rows]
+def _with_enough_neighbours(sampler: Any, y: np.ndarray) -> np.ndarray:
+    """Number all rows, repeating those of a class that is smaller than a neighbourhood."""
+    sizes = parameters_named(sampler, "k_neighbors", "n_neighbors", "smote").values()
+    least = 1 + max((k if is_number(k) else _SMOTE_NEIGHBOURS for k in sizes), default=0)
+    classes = [np.flatnonzero(y == code) for code in np.unique(y)]
+    copies = [np.resize(rows, max(least - len(rows), 0)) for rows in classes]
+    return np.concatenate([np.arange(len(y)), *copies])
 
 
 def _resample_filled(sampler: Any, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Members that hold a user's scikit-learn or River classifier."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,10 @@ class SklearnMember:
 
 
 class RiverMember:
-    """A River classifier after one shuffled pass. A binary one is trained once for each class."""
+    """A River classifier after one shuffled pass. A binary one is trained once for each class.
+
+    One that can't take strings gets a feature of 1 or 0 for each category.
+    """
 
     def __init__(
         self, model: Any, X: np.ndarray, y: np.ndarray, schema: Schema, rng: np.random.Generator
@@ -60,15 +64,31 @@ class RiverMember:
         self.seen = ~np.isnan(X).all(axis=0)
         self.classes = np.unique(y)
         self.multiclass = bool(model._multiclass)
+        self.one_hot = False
         order = rng.permutation(len(y))
-        rows, y = schema.decode(X[order]), y[order]
+        try:
+            self._train(model, X[order], y[order], rng)
+        except TypeError:  # how River's models meet a string that they weren't told of
+            self.one_hot = True
+            self._train(model, X[order], y[order], rng)
+
+    def _train(self, model: Any, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         positives = self.classes[1:] if len(self.classes) == 2 else self.classes
         targets = [y] if self.multiclass else [y == code for code in positives]
+        rows = self._rows(X)
         self.models = [_trained(model, rows, labels.tolist(), rng) for labels in targets]
         self.proba(X[:1], y.max() + 1)
 
-    def proba(self, X: np.ndarray, n_classes: int) -> np.ndarray:
+    def _rows(self, X: np.ndarray) -> list[dict[Any, Any]]:
         rows = self.schema.decode(np.where(self.seen, X[:, : len(self.seen)], np.nan))
+        if not self.one_hot:
+            return rows
+        keys = itertools.compress(self.schema.columns, self.seen)
+        zeros = {f"{name}={value}": 0.0 for name, value in keys if value is not None}
+        return [zeros | dict(itertools.starmap(_as_number, x.items())) for x in rows]
+
+    def proba(self, X: np.ndarray, n_classes: int) -> np.ndarray:
+        rows = self._rows(X)
         scores = [self._scores([_answer(model, x) for model in self.models]) for x in rows]
         return _by_code(np.reshape(scores, (-1, len(self.classes))), self.classes, n_classes)
 
@@ -78,6 +98,11 @@ class RiverMember:
         if len(answers) == 1:
             return [answers[0].get(False, 0), answers[0].get(True, 0)]
         return [answer.get(True, 0) for answer in answers]
+
+
+def _as_number(name: Any, value: Any) -> tuple[str, float]:
+    """All names become text, since some models sort them."""
+    return (f"{name}={value}", 1.0) if isinstance(value, str) else (str(name), value)
 
 
 def _trained(model: Any, rows: list[dict], labels: list[Any], rng: np.random.Generator) -> Any:

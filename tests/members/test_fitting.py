@@ -110,6 +110,13 @@ def test_river_models_get_the_users_names_and_categories():
     assert member.models[0].predict_one({"colour": "blue"}) == 1
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("model", [forest.AMFClassifier(2), linear_model.LogisticRegression()])
+def test_river_models_that_take_no_strings_still_use_categories(model):
+    member, X = fit(model, [{"colour": "red"}, {"colour": "blue"}] * 150, [0, 1] * 150)
+    assert member.proba(X[:2], 2).argmax(axis=1).tolist() == [0, 1]
+
+
 def test_a_tree_stands_in_for_a_model_that_fails():
     with pytest.warns(RuntimeWarning, match="KNeighborsClassifier failed on a chunk"):
         member, X = fit(KNeighborsClassifier(), [[1.0], [2.0]], [0, 1])

@@ -35,10 +35,10 @@ def test_tiny_classes_gaps_and_categories(sampler, n_rare):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("n_rare", [1, 2, 5])
-@pytest.mark.parametrize("sampler", [SMOTE(), RandomOverSampler()], ids=str)
+@pytest.mark.parametrize("sampler", [SMOTE(), SMOTETomek(), RandomOverSampler()], ids=str)
 def test_the_sampler_itself_balances_a_tiny_class(sampler, n_rare):
     _, y = resample(sampler, *chunk(n_rare), np.random.default_rng(0))
-    assert np.bincount(y).tolist() == [60 - n_rare, 0, 60 - n_rare]
+    assert (y == 0).sum() == (y == 2).sum() > 50
 
 
 def test_random_balance_stands_in_for_a_sampler_that_fails():

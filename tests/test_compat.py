@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from rbsrisea.baselines import SERA
+from rbsrisea.compat import SKLearnClassifier
+from rbsrisea.ensemble import RBSRISEA
+from rbsrisea.original import OriginalRBSRISEA
+
+X, y = load_iris(return_X_y=True)
+
+
+@parametrize_with_checks([SKLearnClassifier(), SKLearnClassifier(OriginalRBSRISEA())])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_table_sorted_by_class_is_not_drift():
+    model = SERA(chunk_size=30, max_stored=1, seed=1)
+    assert SKLearnClassifier(model).fit(X, y).score(X, y) > 0.85
+    assert SKLearnClassifier(model, shuffle=False).fit(X, y).score(X, y) < 0.7
+    pipeline = make_pipeline(StandardScaler(), SKLearnClassifier(random_state=1))
+    assert cross_val_score(pipeline, X, y).mean() > 0.9
+
+
+def test_fit_flushes_and_starts_afresh():
+    adapter = SKLearnClassifier(OriginalRBSRISEA(seed=1)).fit(X, y).fit(X, y)
+    assert (adapter.model_.n_learned, adapter.model_.n_trained) == (150, 1)
+    assert adapter.model.n_learned == 0
+
+
+def test_partial_fit_is_the_stream():
+    order = np.random.default_rng(0).permutation(150)
+    names = np.array(["c2", "c10", "a"])[y]
+    adapter, model = SKLearnClassifier(RBSRISEA(seed=1)), RBSRISEA(seed=1)
+    for rows in np.split(order, 6):
+        adapter.partial_fit(X[rows], names[rows], classes=["a", "b", "c10", "c2"])
+    model.learn_many(X[order], names[order])
+    assert adapter.classes_.tolist() == ["a", "b", "c10", "c2"]
+    assert np.array_equal(adapter.predict_proba(X)[:, [0, 3, 2]], model.predict_proba_many(X))
+    assert np.array_equal(adapter.predict(X), model.predict_many(X))
+
+
+def test_nested_parameters_in_a_search():
+    given = OriginalRBSRISEA(DecisionTreeClassifier(max_depth=1), seed=1)
+    grid = {"model__chunk_size": [50], "model__model__max_depth": [1, 3]}
+    best = GridSearchCV(SKLearnClassifier(given), grid, cv=3).fit(X, y).best_estimator_
+    assert (best.model_.chunk_size, best.get_params()["model__model__max_depth"]) == (50, 3)
+    assert (given.chunk_size, given.model.max_depth) == (200, 1)
+    assert clone(SKLearnClassifier().set_params(model__n_models=7)).model.n_models == 7
+
+
+def test_bad_parameters_are_refused_by_name():
+    with pytest.raises(ValueError, match="chunk_sise"):
+        SKLearnClassifier().set_params(model__chunk_sise=5)
+    with pytest.raises(ValueError, match="model must be"):
+        SKLearnClassifier(LogisticRegression()).fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:X (does not have valid|has) feature names")
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_frames_with_text_and_gaps_and_the_same_rows_as_a_list(frame):
+    rows = [[["a", "b", None][label], size] for label, size in zip(y, X[::-1, 1], strict=True)]
+    table = frame({"kind": [row[0] for row in rows], "size": [row[1] for row in rows]})
+    for fitted in (table, rows):
+        adapter = SKLearnClassifier(OriginalRBSRISEA(seed=1)).fit(fitted, y)
+        assert adapter.score(table, y) == adapter.score(rows, y) == 1
+
+
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
+def test_zeros_mean_the_same_sparse_or_dense(kind):
+    table = np.where(X.mean(axis=0) < X, X, 0)
+    adapter = SKLearnClassifier(OriginalRBSRISEA(seed=1)).fit(kind(table), y)
+    assert np.array_equal(adapter.predict(table), adapter.predict(sparse.csr_array(table)))
+    assert adapter.score(table, y) > 0.9
