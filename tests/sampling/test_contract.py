@@ -4,19 +4,17 @@ import subprocess
 import sys
 
 from imblearn.pipeline import make_pipeline
-from imblearn.utils.estimator_checks import parametrize_with_checks
+from imblearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
-from rbsrisea import sampling
 
-
-@parametrize_with_checks([getattr(sampling, name)(random_state=0) for name in sampling.__all__])
-def test_imbalanced_learn_checks(estimator, check):
-    check(estimator)
+def test_imbalanced_learn_checks(make):
+    for sampler, check in estimator_checks_generator(make(random_state=0)):
+        check(sampler)
 
 
 def test_a_pipeline_can_be_searched_and_finds_the_minority(make):
