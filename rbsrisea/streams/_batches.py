@@ -1,6 +1,8 @@
 """Cutting blocks of rows into batches of the size asked for."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -34,7 +36,25 @@ def join(batches: list[Batch]) -> Batch:
     Xs, ys = zip(*batches, strict=True)
     y = None if ys[0] is None else np.concatenate(ys)
     if isinstance(Xs[0], pa.Table):
-        return pa.concat_tables(Xs, promote_options="permissive"), y
+        return _concat_tables(Xs), y
     if isinstance(Xs[0], list):
         return [row for X in Xs for row in X], y
     return np.concatenate(Xs), y
+
+
+def _concat_tables(tables: Sequence[pa.Table]) -> pa.Table:
+    """A column only ever widens, from empty or from whole numbers, so the last table's types hold."""
+    schema = tables[-1].schema
+    return pa.concat_tables(t if t.schema == schema else t.cast(schema, safe=False) for t in tables)
+
+
+def ahead(batches: Iterator[Batch], depth: int = 3) -> Iterator[Batch]:
+    """Yield the same batches, while a thread makes the next few."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(next, batches, None) for _ in range(depth))
+        while (batch := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, batches, None))
+            yield batch
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -37,8 +37,9 @@ def recipe(name: str | os.PathLike[str], seed: int | None = None, **changes: Any
     path = Path(name)
     if path.suffix.lower() != ".toml":
         if str(name) not in recipes():
+            known = ", ".join(recipes())
             raise ValueError(
-                f"there is no recipe {str(name)!r}: give a .toml file or one of {', '.join(recipes())}"
+                f"there is no recipe {str(name)!r}: give a .toml file, or one of {known}"
             )
         path = FOLDER / f"{name}.toml"
     if seed is not None:

@@ -12,7 +12,7 @@ Table = str | os.PathLike[str] | tuple[np.ndarray, np.ndarray]
 
 
 class Relabelled(Generator):
-    """Rows drawn from a labelled table, as in the `usps` stream: each concept has its own positives.
+    """Rows from a labelled table, as in the `usps` stream: each concept has its own positives.
 
     Parameters
     ----------
