@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -50,6 +51,10 @@ class Attribute:
         else:
             raise Fault(f"the type {shown(kind)} of {shown(self.name)} is not supported")
 
+    def lists_integers(self) -> bool:
+        declared = [value for value in self.values or () if value is not None]
+        return bool(declared) and all(re.fullmatch(r"-?(0|[1-9]\d*)", value) for value in declared)
+
     def convert(self, cells: Any, lines: list[int]) -> Any:
         if self.values is not None and not self.values.issuperset(cells):
             at = next(at for at, cell in enumerate(cells) if cell not in self.values)
@@ -64,11 +69,12 @@ class ArffReader:
 
     def __init__(self, blocks: Iterator[Block], options: Options) -> None:
         self._attributes: list[Attribute] = []
-        self._roles: dict[str, list[str]] = {}
+        self._outputs: list[str] = []
         self._blocks = (_statements(block) for block in blocks)
         self._first = self._read_header(options)
+        _number_namesakes(self._attributes)
         names = [attribute.name for attribute in self._attributes]
-        outputs = [find(name, names) for name in self._roles.get("output", [])]
+        outputs = [find(name, names) for name in self._outputs]
         selection = options.select(names, outputs[0] if outputs else None)
         if options.target is None:  # KEEL's other outputs would leak the target
             others = set(outputs) - {selection.target}
@@ -80,9 +86,8 @@ class ArffReader:
         for attribute in self._kept.values():
             if attribute.name in selection.categories:
                 attribute.column.as_text()
-            elif attribute.name == selection.target and attribute.values:
-                if all(re.fullmatch(r"[-+]?\d+(\.0)?", v) for v in attribute.values if v):
-                    attribute.column.as_number()  # the labels that the same rows give as CSV
+            elif attribute.name == selection.target and attribute.lists_integers():
+                attribute.column.as_number()  # the labels that the same rows give as CSV
 
     def __iter__(self) -> Iterator[Any]:
         parse = None
@@ -103,7 +108,7 @@ class ArffReader:
                     except Fault as fault:
                         raise Fault(str(fault), number) from None
                 elif word in ("@output", "@outputs"):
-                    self._roles["output"] = [name for name in _cells(text[len(word) :]) if name]
+                    self._outputs = [name for name in _cells(text[len(word) :]) if name]
                 elif word not in ("@relation", "@input", "@inputs"):
                     raise Fault(f"expected @attribute or @data, not {shown(text)}", number)
         raise Fault("there is no @data line; is the file cut short?")
@@ -157,6 +162,15 @@ class ArffReader:
         if len(cells) != width:
             raise Fault(f"the row has {len(cells):,} cells, where {width:,} are expected", number)
         return cells
+
+
+def _number_namesakes(attributes: list[Attribute]) -> None:
+    """In a bag of words, a word can share the class's name. The last keeps it."""
+    seen: Counter[str] = Counter()
+    for attribute in reversed(attributes):
+        seen[attribute.name] += 1
+        if later := seen[attribute.name] - 1:
+            attribute.name += f".{later}"
 
 
 def _statements(block: Block) -> list[Line]:

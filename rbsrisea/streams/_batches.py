@@ -43,7 +43,7 @@ def join(batches: list[Batch]) -> Batch:
 
 
 def _concat_tables(tables: Sequence[pa.Table]) -> pa.Table:
-    """A column only ever widens, from empty or from whole numbers, so the last table's types hold."""
+    """Columns only widen, from empty or from whole numbers, so the last table's types hold."""
     schema = tables[-1].schema
     return pa.concat_tables(t if t.schema == schema else t.cast(schema, safe=False) for t in tables)
 

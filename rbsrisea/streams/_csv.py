@@ -17,7 +17,7 @@ from rbsrisea.streams._options import Options
 
 
 class CsvReader:
-    """Arrow parses each block. One that it refuses is read row by row, to mend or name the fault."""
+    """Arrow parses each block. One that it refuses is read by rows, to mend or name the fault."""
 
     def __init__(self, blocks: Iterator[Block], options: Options) -> None:
         first = next(blocks)

@@ -97,7 +97,7 @@ def _check_text(text: str, line: int, encoding: str) -> None:
             at = error.start
     if at >= 0:
         raise Fault(
-            f"not {encoding} text; if the file isn't binary, set encoding, such as cp1252 or utf-16",
+            f"not {encoding} text; unless the file is binary, set encoding (cp1252, utf-16, …)",
             line + text.count("\n", 0, at),
         )
 

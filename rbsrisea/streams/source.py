@@ -184,9 +184,9 @@ def _split(rows: Any, target: str, summary: Summary) -> Batch:
     summary.unlabelled += labels.null_count
     if len(summary.classes) > MAX_CLASSES:
         raise Fault(
-            f"the target {shown(target)} doesn't look like classes: it has {len(summary.classes):,} "
-            f"values in the first {summary.rows + len(X):,} rows, and the limit is {MAX_CLASSES}; "
-            "set target to the column of labels"
+            f"the target {shown(target)} doesn't look like classes: "
+            f"it has {len(summary.classes):,} values in the first {summary.rows + len(X):,} rows, "
+            f"and the limit is {MAX_CLASSES}; set target to the column of labels"
         )
     if labels.null_count:
         return X, np.array(labels.to_pylist(), dtype=object)
