@@ -11,7 +11,7 @@ from typing import NoReturn
 import typer
 from numba.core import event
 
-from rbsrisea.cli import compare, demo, evaluate, generate, resample
+from rbsrisea.cli import compare, demo, evaluate, generate, groups, resample
 from rbsrisea.cli.terminal import CompileNotice, err, printable
 
 app = typer.Typer(
@@ -26,7 +26,7 @@ for command in (
     generate.generate,
     resample.resample,
 ):
-    app.command()(command)
+    app.command()(groups.expand(command))
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:

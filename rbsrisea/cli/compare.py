@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rbsrisea.cli import models, options
+from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.summary import print_facts, print_table
 from rbsrisea.cli.terminal import err, out, print_json, printable, progress_bar
 from rbsrisea.evaluate import METRICS
@@ -21,6 +22,8 @@ CONCEPT_MEASURES = ("recognised", "detection_delay", "recovery_time")
 
 def compare(
     streams: Annotated[list[str], typer.Argument(help=options.STREAM_HELP)],
+    reading: Settings,
+    arrival: Settings,
     model: Annotated[
         list[str] | None,
         typer.Option(
@@ -31,14 +34,7 @@ def compare(
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Runs per model and stream.")] = 10,
     metric: Annotated[str, typer.Option(help=f"Ranks models: {', '.join(METRICS)}.")] = "gmean",
-    target: options.Target = None,
-    drop: options.Drop = None,
     positive: options.Positive = None,
-    delay: options.Delay = None,
-    time: options.Time = None,
-    label_time: options.LabelTime = None,
-    delay_unit: options.DelayUnit = None,
-    chunk: options.Chunk = 1,
     window: options.Window = None,
     limit: options.Limit = None,
     jobs: Annotated[int, typer.Option(help="Runs at once; -1 uses every core.")] = -1,
@@ -61,11 +57,10 @@ def compare(
 
     require("--metric", metric, metric in METRICS, f"one of {', '.join(METRICS)}")
     options.check_plot(plot)
-    arrival = options.parse_arrival(delay, time, label_time, delay_unit, chunk)
     line_up = grid.by_name(
         (models.short_name(text), models.build_model(text)) for text in model or ()
     )
-    sources = [open_stream(name, target=target, drop=drop or ()) for name in streams]
+    sources = [open_stream(name, **reading) for name in streams]
     for learner in line_up.values() or grid.default_models():
         warm_up(learner, recipe("demo"), {})  # compiles once, here, and not in each worker
     with progress_bar("Comparing", "runs") as update:

@@ -1,7 +1,6 @@
 """`rbsrisea evaluate`"""
 
 import contextlib
-import dataclasses
 import inspect
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from rbsrisea.cli import models, options
+from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.summary import course, print_facts, print_scores, understood
 from rbsrisea.cli.terminal import out, print_json, progress_bar
 from rbsrisea.evaluate import prequential
@@ -18,16 +18,11 @@ from rbsrisea.evaluate.prepare import reseed
 
 def evaluate(
     stream: Annotated[str, typer.Argument(help=options.STREAM_HELP)],
-    target: options.Target = None,
-    drop: options.Drop = None,
+    reading: Settings,
+    arrival: Settings,
     positive: options.Positive = None,
     model: Annotated[str, typer.Option(help=models.HELP)] = "RBSRISEA",
     threshold: options.Threshold = None,
-    delay: options.Delay = None,
-    time: options.Time = None,
-    label_time: options.LabelTime = None,
-    delay_unit: options.DelayUnit = None,
-    chunk: options.Chunk = 1,
     window: options.Window = None,
     limit: options.Limit = None,
     seed: options.Seed = 1,
@@ -36,8 +31,7 @@ def evaluate(
 ) -> None:
     """Predict each row of a stream before learning it, and print the scores and concepts."""
     options.check_plot(plot)
-    arrival = options.parse_arrival(delay, time, label_time, delay_unit, chunk)
-    source = open_stream(stream, seed, target=target, drop=drop or ())
+    source = open_stream(stream, seed, **reading)
     label = None if positive is None else options.find_label(positive, source)
     learner = _learner(model, seed, threshold, label)
     with progress_bar(source.name) as update, _blaming(models.short_name(model)):
@@ -93,4 +87,4 @@ def _share_done(rows: int, source: Any, limit: int | None) -> float | None:
 def _file_facts(source: Any) -> dict[str, Any]:
     if not hasattr(source, "summary"):
         return {}
-    return {"target": source.target, "file": dataclasses.asdict(source.summary)}
+    return {"target": source.target, "file": vars(source.summary)}

@@ -28,9 +28,11 @@ def generate(
         return print_json({"recipes": names}) if as_json else out.print("\n".join(names))
     if recipe is None or output is None:
         raise ValueError("name a recipe and a file, as in: rbsrisea generate demo -o demo.csv")
-    options.check_output(output)
+    options.check_output(output, as_json)
     stream = streams.recipe(recipe, seed, **({"n_samples": rows} if rows else {}))
     streams.write(_batches(stream), output)
+    if str(output) == "-":
+        return
     first_rows, concepts = (column.tolist() for column in stream.stretches)
     if as_json:
         stretches = [{"start": r, "concept": c} for r, c in zip(first_rows, concepts, strict=True)]

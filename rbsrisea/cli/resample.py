@@ -7,24 +7,22 @@ from typing import Annotated, Any
 import typer
 
 from rbsrisea.cli import options
+from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.summary import columns_found, print_facts, print_table
 from rbsrisea.cli.terminal import err, print_json
 from rbsrisea.schema.values import natural_order
 
+MAX_SPREAD_CELLS = 200_000_000
 METHODS = {"random-balance": "RandomBalance", "acc-smote": "ACCSMOTE", "ovmedpc": "OVMEDPC"}
 
 
 def resample(
     file: options.File,
     output: Annotated[Path, typer.Option("--output", "-o", help=options.OUTPUT_HELP)],
+    reading: Settings,
     method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "acc-smote",
-    target: options.Target = None,
-    drop: options.Drop = None,
     clusters: Annotated[int | None, typer.Option(min=1, help="For acc-smote and ovmedpc.")] = None,
     neighbors: Annotated[int | None, typer.Option(min=1, help="SMOTE's k.")] = None,
-    categorical: Annotated[
-        list[str] | None, typer.Option(help="A column whose numbers are codes. Repeat it for more.")
-    ] = None,
     standardize: Annotated[
         bool, typer.Option("--standardize", help="Measure distances on scaled features.")
     ] = False,
@@ -34,14 +32,16 @@ def resample(
     """Rebalance the classes of a file. The rows kept come first, then the synthetic ones."""
     from rbsrisea import streams
 
-    options.check_output(output)
+    options.check_output(output, as_json)
     sampler = _sampler(method, n_clusters=clusters, k_neighbors=neighbors)
-    sampler.set_params(categorical_features=categorical, standardize=standardize, random_state=seed)
-    source = streams.read(file, target, drop=drop or ())
+    sampler.set_params(standardize=standardize, random_state=seed)
+    source = streams.read(file, **reading)
     with err.status("Resampling"):
         X, y = _read_whole(source)
         new_X, new_y = sampler.fit_resample(X, y)
-        streams.write([(new_X, new_y)], output, target=source.target)
+        streams.write([(new_X, new_y)], output, target=str(source.target))
+    if str(output) == "-":
+        return
     groups = {
         "before": y,
         "removed": y[sampler.removed_indices_],
@@ -76,7 +76,15 @@ def _sampler(method: str, **parameters: int | None) -> Any:
     return sampler.set_params(**given)
 
 
-def _read_whole(source: Any) -> Any:
-    from rbsrisea.streams._batches import join
+def _read_whole(source: Any) -> tuple[Any, Any]:
+    import pandas as pd
 
-    return join(list(source.batches()))
+    X, y = source.arrays()
+    if isinstance(X, list):  # JSON Lines or a sparse format: absent keys become gaps
+        if (n_cells := len(X) * len(set().union(*X))) > MAX_SPREAD_CELLS:
+            raise ValueError(
+                f"{source.name} would make a table of {n_cells:,} cells; "
+                f"the limit for sparse formats is {MAX_SPREAD_CELLS:,}"
+            )
+        X = pd.DataFrame(X)
+    return X, y

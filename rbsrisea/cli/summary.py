@@ -74,6 +74,8 @@ def understood(result: Result, stream: Any) -> dict[str, str]:
     )
     if summary:
         facts |= columns_found(summary)
+        if summary.rows != result.n_rows:
+            facts["Missing cells"] += f", in the {summary.rows:,} rows read"
     facts["Labels"] = result.labels
     if result.n_unlabelled:
         facts["Unlabelled"] = f"{result.n_unlabelled:,}, neither scored nor learned"

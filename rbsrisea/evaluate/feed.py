@@ -78,14 +78,12 @@ class Feed:
 
 
 def open_stream(name: str | os.PathLike[str], seed: int | None = None, **reading: Any) -> Any:
-    """Open a data file, a `.toml` recipe, or a bundled recipe."""
+    """Open a data file, a `.toml` recipe, or a bundled recipe. `reading` concerns files only."""
     from rbsrisea import streams
 
     is_bundled = str(name) in streams.recipes() and not os.path.isfile(name)
     if not (is_bundled or str(name).lower().endswith(".toml")):
         return streams.read(name, **reading)
-    if given := [option for option, value in reading.items() if value]:
-        raise ValueError(f"{name} is a recipe, and {given[0]} applies to files only")
     return streams.recipe(name, seed)
 
 
@@ -97,7 +95,9 @@ def is_pair(stream: Any) -> bool:
 
 
 def read_once(stream: Any) -> bool:
-    return isinstance(stream, Iterator) or getattr(stream, "path", None) == "-"
+    """Whether it is an iterator, or reads standard input or a pipe."""
+    path = getattr(stream, "path", None)
+    return isinstance(stream, Iterator) or (isinstance(path, str) and not os.path.isfile(path))
 
 
 def cut(X: Any, start: int, stop: int) -> Any:

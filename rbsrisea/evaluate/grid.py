@@ -158,22 +158,21 @@ def _read_models(models: Any) -> dict[str, Any]:
 def _read_streams(streams: Any, limit: int | None) -> dict[str, Any]:
     require("streams", streams, streams is not None, "one or more streams")
     if isinstance(streams, Mapping):
-        opened = {str(name): _open(stream, limit) for name, stream in streams.items()}
+        feeds = {str(name): _open(stream, limit) for name, stream in streams.items()}
     else:
         several = isinstance(streams, list | tuple) and not is_pair(streams)
         if not several or (streams and _is_row(streams[0])):
             streams = [streams]
-        each = [_open(stream, limit) for stream in streams]
-        opened = by_name((Feed(stream, limit).name, stream) for stream in each)
-    require("streams", streams, len(opened) > 0, "one or more streams")
-    return opened
+        feeds = by_name((feed.name, feed) for feed in (_open(each, limit) for each in streams))
+    require("streams", streams, len(feeds) > 0, "one or more streams")
+    return {
+        name: list(feed.rows()) if read_once(feed.stream) else feed.stream
+        for name, feed in feeds.items()
+    }
 
 
-def _open(stream: Any, limit: int | None) -> Any:
-    if isinstance(stream, str | os.PathLike):
-        stream = open_stream(stream)
-    feed = Feed(stream, limit)
-    return list(feed.rows()) if read_once(stream) else stream
+def _open(stream: Any, limit: int | None) -> Feed:
+    return Feed(open_stream(stream) if isinstance(stream, str | os.PathLike) else stream, limit)
 
 
 def _is_row(entry: Any) -> bool:

@@ -22,9 +22,9 @@ def test_the_file_is_rebalanced_and_keeps_its_columns(command, export, method):
 def test_a_sparse_file_keeps_its_rows(command):
     lines = [f"{int(row < 6)} {row % 4 + 1}:{row + 1} 9:1" for row in range(30)]
     Path("in.libsvm").write_text("\n".join(lines))
-    assert "Synthetic" in command("resample", "in.libsvm", "-o", "out.libsvm").out
-    before, after = list(streams.read("in.libsvm")), list(streams.read("out.libsvm"))
-    assert after[:6] == before[:6]
+    assert "Synthetic" in command("resample", "in.libsvm", "-o", "out.jsonl").out
+    before, after = list(streams.read("in.libsvm")), list(streams.read("out.jsonl"))
+    assert [({k: v for k, v in x.items() if v}, y) for x, y in after[:6]] == before[:6]
     assert sum(y for _, y in after) == 24
 
 
@@ -33,7 +33,7 @@ def test_a_sparse_file_keeps_its_rows(command):
     [
         (["--method", "smoat"], "acc-smote"),
         (["--method", "ovmedpc", "--neighbors", 3], "--neighbors doesn't apply"),
-        (["--categorical", "nothing"], "nothing"),
+        (["--categories", "nothing"], "nothing"),
     ],
 )
 def test_mistakes_leave_no_file(command, export, options, message):

@@ -1,0 +1,93 @@
+"""Groups of options that commands take as one parameter: `reading` and `arrival`."""
+
+import datetime as dt
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from rbsrisea.cli.options import Drop, Target
+
+SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+Settings = dict[str, Any]
+
+
+def _file(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="When a file is misread")
+
+
+def _late(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Late labels")
+
+
+def reading(
+    target: Target = None,
+    drop: Drop = None,
+    categories: Annotated[list[str] | None, _file("A column to keep as text. Repeatable.")] = None,
+    missing: Annotated[list[str] | None, _file("A word for a missing cell. Repeatable.")] = None,
+    format: Annotated[str | None, _file("Such as csv, jsonl or libsvm.")] = None,
+    encoding: Annotated[str | None, _file("Such as cp1252. Default: utf-8.")] = None,
+    delimiter: Annotated[str | None, _file("The character between cells.")] = None,
+    header: Annotated[bool | None, _file("Whether the first row names the columns.")] = None,
+    decimal: Annotated[str | None, _file("The decimal mark: . or ,")] = None,
+    date_format: Annotated[str | None, _file("Such as %d/%m/%Y.")] = None,
+) -> Settings:
+    """The arguments of `streams.read` that the user gave."""
+    return {name: value for name, value in locals().items() if value not in (None, [])}
+
+
+def arrival(
+    delay: Annotated[
+        str, _late("How long labels wait: rows (200), a span on --time (3d), or a column of waits.")
+    ] = "0",
+    time: Annotated[str | None, _late("The column that is the clock. It isn't a feature.")] = None,
+    label_time: Annotated[str | None, _late("The column of times when labels are known.")] = None,
+    delay_unit: Annotated[str, _late("What 1 in a column of waits means, such as 1d.")] = "1",
+    chunk: Annotated[int, _late("Hand labels over only after every so many rows.")] = 1,
+) -> Settings:
+    """The arguments of `prequential` that say when labels arrive."""
+    return {
+        "delay": _parse_span(delay),
+        "time": time,
+        "label_time": label_time,
+        "delay_unit": _parse_span(delay_unit),
+        "chunk": chunk,
+    }
+
+
+_GROUPS: dict[str, Callable[..., Settings]] = {"reading": reading, "arrival": arrival}
+
+
+def expand(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer a group's options in place of the parameter of its name, which receives its result."""
+    own = inspect.signature(command).parameters
+    groups = {name: inspect.signature(_GROUPS[name]).parameters for name in own if name in _GROUPS}
+
+    @functools.wraps(command)
+    def expanded(**given: Any) -> None:
+        for name, options in groups.items():
+            given[name] = _GROUPS[name](**{option: given.pop(option) for option in options})
+        command(**given)
+
+    parameters = [
+        option.replace(kind=option.KEYWORD_ONLY)
+        for name, parameter in own.items()
+        for option in groups.get(name, {name: parameter}).values()
+    ]
+    vars(expanded)["__signature__"] = inspect.Signature(parameters)
+    expanded.__annotations__ = {option.name: option.annotation for option in parameters}
+    return expanded
+
+
+def _parse_span(text: str) -> Any:
+    """A number, or a duration such as `3d`. Other text is returned as it is."""
+    if not (match := re.fullmatch(r"(-?\d{1,15}(\.\d+)?)([smhdw]?)", text)):
+        return text
+    number = float(match[1]) if match[2] else int(match[1])
+    try:
+        return dt.timedelta(seconds=number * SECONDS[match[3]]) if match[3] else number
+    except OverflowError:
+        raise ValueError(f"{text} is too long a time") from None
