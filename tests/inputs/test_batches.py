@@ -34,7 +34,7 @@ def by_label(model, proba):
     return [{c: p for c, p in zip(model.classes, row, strict=True) if p} for row in proba.tolist()]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(18))
 def test_any_batching_equals_the_row_loop(make, seed):
     rng = np.random.default_rng(seed)
     rows, y = random_stream(rng, 200)

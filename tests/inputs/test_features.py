@@ -75,8 +75,8 @@ def test_very_different_scales(make, easy, g_mean):
 def test_the_default_model_does_not_depend_on_units(easy):
     X, y = easy(800)
     expected, _ = RBSRISEA(seed=1).test_then_train(X, y)
-    proba, _ = RBSRISEA(seed=1).test_then_train(X * [2.0**-40, 2.0**60, 1], y)
-    assert np.allclose(proba, expected)
+    proba, _ = RBSRISEA(seed=1).test_then_train(X * [1e-12, 3e20, 1.8] + [0, 0, 32], y)
+    assert np.allclose(proba, expected, atol=1e-4)
 
 
 def test_features_appear_vanish_and_change_order(make, easy, g_mean):
