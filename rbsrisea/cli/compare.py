@@ -10,7 +10,6 @@ from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.summary import print_facts, print_table
 from rbsrisea.cli.terminal import err, out, print_json, printable, progress_bar
 from rbsrisea.evaluate import METRICS
-from rbsrisea.evaluate.feed import open_stream
 from rbsrisea.evaluate.prepare import warm_up
 from rbsrisea.params import require
 
@@ -53,16 +52,15 @@ def compare(
 ) -> None:
     """Run models on streams under several seeds, and test whether they differ."""
     from rbsrisea.evaluate import grid
-    from rbsrisea.streams import recipe
 
     require("--metric", metric, metric in METRICS, f"one of {', '.join(METRICS)}")
     options.check_plot(plot)
     line_up = grid.by_name(
         (models.short_name(text), models.build_model(text)) for text in model or ()
     )
-    sources = [open_stream(name, **reading) for name in streams]
+    sources = options.open_streams(streams, reading)
     for learner in line_up.values() or grid.default_models():
-        warm_up(learner, recipe("demo"), {})  # compiles once, here, and not in each worker
+        warm_up(learner)  # compiles once, here, and not in each worker
     with progress_bar("Comparing", "runs") as update:
         comparison = grid.compare(
             line_up or None,

@@ -27,7 +27,7 @@ def demo(
 
     def run(name: str) -> Result:
         model = reseed(build_model(LINE_UP[name]), seed)
-        warm_up(model, stream, {})
+        warm_up(model)
         with progress_bar(name) as update:
             result = prequential(
                 model,
@@ -51,4 +51,4 @@ def demo(
 def _title(result: Result) -> str:
     share = min(result.class_counts) / result.n_rows
     count = result.recognition["true_concepts"]
-    return f"{count} concepts that keep coming back, with {share:.0%} positive rows"
+    return f"A stream of {count} recurring concepts, with {share:.0%} positive rows"

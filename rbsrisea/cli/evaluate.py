@@ -12,8 +12,7 @@ from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.summary import course, print_facts, print_scores, understood
 from rbsrisea.cli.terminal import out, print_json, progress_bar
 from rbsrisea.evaluate import prequential
-from rbsrisea.evaluate.feed import open_stream
-from rbsrisea.evaluate.prepare import reseed
+from rbsrisea.evaluate.prepare import reseed, warm_up
 
 
 def evaluate(
@@ -31,9 +30,10 @@ def evaluate(
 ) -> None:
     """Predict each row of a stream before learning it, and print the scores and concepts."""
     options.check_plot(plot)
-    source = open_stream(stream, seed, **reading)
+    (source,) = options.open_streams([stream], reading, seed)
     label = None if positive is None else options.find_label(positive, source)
     learner = _learner(model, seed, threshold, label)
+    warm_up(learner)
     with progress_bar(source.name) as update, _blaming(models.short_name(model)):
         result = prequential(
             learner,

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+from rbsrisea.evaluate.feed import open_stream
+
 FILE_HELP = "CSV, TSV, Parquet, JSON Lines, ARFF, KEEL or libsvm, gzipped too; - reads stdin."
 STREAM_HELP = f"{FILE_HELP} Or a recipe: a .toml file, or a name from 'rbsrisea generate'."
 OUTPUT_HELP = "CSV, TSV, Parquet or JSON Lines, by the suffix; - is CSV on stdout."
@@ -46,10 +48,23 @@ def parse_label(text: str, labels: Any) -> Any:
     return text
 
 
+def open_streams(names: list[str], reading: dict[str, Any], seed: int | None = None) -> list[Any]:
+    """Open files and recipes."""
+    streams = [open_stream(name, seed, **reading) for name in names]
+    if reading and not any(map(_is_file, streams)):
+        option = next(iter(reading)).replace("_", "-")
+        raise ValueError(f"--{option} applies to files, and {names[0]} is a recipe")
+    return streams
+
+
+def _is_file(stream: Any) -> bool:
+    return hasattr(stream, "summary")
+
+
 def find_label(text: str, stream: Any) -> Any:
     """Read a label typed on the command line as the type that a stream's labels have."""
-    is_file = hasattr(stream, "summary")  # it has read its first rows; generators count from 0
-    return parse_label(text, list(stream.summary.classes) if is_file else [0])
+    # An open file has read its first rows, and generators number their classes.
+    return parse_label(text, list(stream.summary.classes) if _is_file(stream) else [0])
 
 
 def check_plot(path: Path | None) -> None:

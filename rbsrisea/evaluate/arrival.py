@@ -62,9 +62,7 @@ class Arrival:
         unit = 1 if isinstance(wait, dt.timedelta) else _span(self.delay_unit)
         if (wait := _number("delay", wait)) is None:
             return now, None
-        if wait < 0:
-            raise ValueError(f"the label of row {row + 1:,} arrives before the row")
-        return now, now + wait * unit + (self.time is None)
+        return now, now + max(wait, 0) * unit + (self.time is None)
 
     def __str__(self) -> str:
         pace = "per row" if self.chunk == 1 else f"per chunk of {self.chunk:,} rows"

@@ -43,7 +43,7 @@ class Cell:
     def run(self) -> Run:
         try:
             model = self._seeded_model()
-            warm_up(model, self.stream, self.options)
+            warm_up(model)
             result = prequential(model, self.stream, **self.options)
         except Exception as error:
             return self.failed(error)

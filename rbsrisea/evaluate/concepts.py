@@ -76,7 +76,7 @@ def judge_events(events: Iterable[Any], stretches: Sequence[Stretch]) -> dict[st
     raised = _by_stretch(events, stretches)
     origins = _founded_in(raised)
     matches, running = [], None
-    for at, returns in enumerate(_recurs(stretches)):
+    for at, returns in enumerate(recurs(stretches)):
         if returns:
             origin = origins.get(_longest_held(raised[at], stretches[at].stop, running), at)
             matches.append(origin < at and stretches[origin].concept == stretches[at].concept)
@@ -133,7 +133,7 @@ def recovery_time(
 def members_per_drift(trained: Mapping[int, int], stretches: Sequence[Stretch]) -> dict[str, float]:
     """The mean members trained in a stretch after a drift. `trained` maps rows to totals."""
     counts = np.array([trained[stretch.stop] - trained[stretch.start] for stretch in stretches[1:]])
-    returns = np.array(_recurs(stretches)[1:], bool)
+    returns = np.array(recurs(stretches)[1:], bool)
     return {
         "members_per_drift": _mean(counts),
         "members_per_new": _mean(counts[~returns]),
@@ -158,7 +158,8 @@ def _longest_held(found: list[tuple[int, Any]], stop: int, running: Any) -> Any:
     return rows.most_common(1)[0][0] if rows else running
 
 
-def _recurs(stretches: Sequence[Stretch]) -> list[bool]:
+def recurs(stretches: Sequence[Stretch]) -> list[bool]:
+    """Whether each stretch's concept ran before."""
     first: dict[Any, int] = {}
     return [first.setdefault(stretch.concept, at) < at for at, stretch in enumerate(stretches)]
 

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from river.base import Base
 
 from rbsrisea.evaluate.single import prequential
@@ -24,10 +25,9 @@ def reseed(model: Any, seed: int) -> Any:
     return model.clone(changes | ({"seed": seed} if "seed" in names else {}))
 
 
-def warm_up(model: Any, stream: Any, options: dict[str, Any]) -> None:
-    """Load a compiled model's kernels, so that this isn't timed with its run."""
+def warm_up(model: Any) -> None:
+    """Compile or load a model's kernels, on a clone, so that this isn't timed with its run."""
     if hasattr(model, "test_then_train"):
-        # The first rows may lack labels or a class. The real run reports real faults.
-        options = options | {"limit": WARM_UP_ROWS}
-        with contextlib.suppress(ValueError):
-            prequential(model, stream, **options)
+        X = np.random.default_rng(0).random((WARM_UP_ROWS, 3))
+        with contextlib.suppress(Exception):  # a model may need its own stream's features or labels
+            prequential(model, (X, (X[:, 0] > 0.8).astype(int)))

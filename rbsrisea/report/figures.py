@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from rbsrisea.evaluate import METRICS, Result
 from rbsrisea.params import require
 from rbsrisea.report.style import INK, MUTED, model_style, styled
-from rbsrisea.report.timeline import bands, draw_bands
+from rbsrisea.report.timeline import bands, draw_bands, tint_stretches
 
 if TYPE_CHECKING:
     from rbsrisea.evaluate import Comparison
@@ -21,6 +21,7 @@ WIDTH = 7.2  # inches: the text of a two-column page
 BAND_HEIGHT = 0.27
 MAX_POINTS = 400
 MAX_DRIFT_MARKS = 60
+MAX_NAMED_STRETCHES = 20
 
 Results = Result | Sequence[Result]
 
@@ -39,6 +40,8 @@ def plot_run(
     if found:
         draw_bands(panels[1], found, runs[0].n_rows)
         panels[0].tick_params(axis="x", length=0)
+    if 1 < len(runs[0].stretches) <= MAX_NAMED_STRETCHES:
+        tint_stretches(panels[0], found[0])
     _row_axis(panels[-1], runs[0].n_rows)
     heading = title or f"{runs[0].stream_name}: {runs[0].scored}"
     figure.suptitle(heading, x=0.012, ha="left", size=13, weight="bold")
@@ -138,7 +141,7 @@ def _by_model(runs: list[Result]) -> dict[str, list[Result]]:
 
 def _draw_scores(axes: Axes, runs: list[Result], metric: str) -> None:
     require("metric", metric, metric in METRICS, f"one of {', '.join(METRICS)}")
-    lines, lowest = {}, 0.0
+    lines, lowest = {}, 0.6
     for number, (name, own) in enumerate(_by_model(runs).items()):
         rows, scores = _curve(own, metric)
         alone = np.isnan(np.r_[np.nan, scores[:-1]]) & np.isnan(np.r_[scores[1:], np.nan])
@@ -148,7 +151,8 @@ def _draw_scores(axes: Axes, runs: list[Result], metric: str) -> None:
         label = f"{name} ({overall:.2f}{seeds})"
         (lines[label],) = axes.plot(rows, scores, **model_style(number), **dots)
         lowest = np.nanmin([lowest, *scores])
-    axes.set(ylabel=METRICS[metric], ylim=(lowest - 0.02, 1.02))
+    floor = math.floor(10 * lowest) / 10
+    axes.set(ylabel=METRICS[metric], ylim=(floor - 0.08 * (1 - floor), 1.02))
     axes.grid(axis="y")
     _mark_drifts(axes, runs[0])
     columns = min(len(lines), 4 if max(map(len, lines)) < 22 else 2)

@@ -8,8 +8,8 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from rbsrisea.evaluate import Result
-from rbsrisea.evaluate.concepts import Stretch, counterparts
-from rbsrisea.report.style import CONCEPT_COLOURS, INK
+from rbsrisea.evaluate.concepts import Stretch, counterparts, recurs
+from rbsrisea.report.style import CONCEPT_COLOURS, INK, MUTED
 
 Look = tuple[str, str]  # a concept's name and colour
 Band = tuple[str, list[Stretch], dict[Any, Look]]
@@ -49,6 +49,17 @@ def draw_bands(axes: Axes, found: Sequence[Band], n_rows: int) -> None:
     axes.set_ylim(len(found) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.spines[["left", "bottom"]].set_visible(False)
+
+
+def tint_stretches(axes: Axes, truth: Band) -> None:
+    """Colour a plot's background by the true concept, and say where each is new or back."""
+    _, stretches, looks = truth
+    place: Any = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "bottom"}
+    for (start, stop, concept), returns in zip(stretches, recurs(stretches), strict=True):
+        axes.axvspan(start, stop, color=looks[concept][1], alpha=0.16, linewidth=0, zorder=0)
+        word = "recurring" if returns else "new"
+        if stop - start > NAMED_SHARE * stretches[-1].stop * len(word) / 3:
+            axes.text((start + stop) / 2, 0.012, word, color=MUTED, size=8, **place)
 
 
 def _held(result: Result) -> list[Stretch]:

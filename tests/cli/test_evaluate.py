@@ -127,3 +127,22 @@ def test_elist(command, data):
     assert found["n_rows"] == 1_500
     assert found["scores"]["gmean"] > 0.7
     assert "recurring" in {event["kind"] for event in found["events"]}
+
+
+def test_a_misread_file_is_mended_by_options(command):
+    Path("old.csv").write_bytes(
+        "größe;zip;label\n1,500;10115;ja\n2,250;80331;nein\n".encode("cp1252")
+    )
+    assert "encoding" in command("evaluate", "old.csv").err
+    options = "--encoding", "cp1252", "--decimal", ",", "--categories", "zip", "--json"
+    found = command("evaluate", "old.csv", *options).json["file"]
+    assert (found["numbers"], found["categories"]) == (["größe"], ["zip"])
+    assert "--drop applies to files" in command("evaluate", "demo", "--drop", "x1").err
+
+
+def test_a_clock_and_a_column_of_waits_on_real_commits(command, data):
+    late = "--time", "timestamp", "--delay", "daystofix", "--delay-unit", "1d", "--json"
+    columns = "--target", "containsbug", "--drop", "hashcode", "--positive", "true"
+    found = command("evaluate", data / "formats/broadleaf.csv.gz", *columns, *late).json
+    assert (found["n_rows"], found["n_unlabelled"], found["positive"]) == (15_010, 0, True)
+    assert found["scores"]["roc_auc"] < 0.95  # the waits, which leak the label, aren't a feature

@@ -1,4 +1,4 @@
-import importlib.util
+import importlib
 import io
 
 import numba
@@ -8,14 +8,12 @@ from rich.console import Console
 from rbsrisea.cli import terminal
 
 
-def test_the_notice_comes_once_and_only_when_something_compiles(tmp_path, capsys):
-    source = tmp_path / "kernels.py"
-    source.write_text("def double(x):\n    return 2 * x\n")
+def test_the_notice_comes_once_and_only_when_something_compiles(tmp_path, capsys, monkeypatch):
+    (tmp_path / "doubling.py").write_text("def double(x):\n    return 2 * x\n")
+    monkeypatch.syspath_prepend(tmp_path)
 
     def notices():
-        spec = importlib.util.spec_from_file_location("kernels", source)
-        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-        double = numba.njit(module.double, cache=True)
+        double = numba.njit(importlib.import_module("doubling").double, cache=True)
         with event.install_listener("numba:compile", terminal.CompileNotice()):
             double(1), double(1.5)
         out, err = capsys.readouterr()

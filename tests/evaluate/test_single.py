@@ -75,6 +75,10 @@ def test_labels_by_time_are_learned_in_the_order_of_arrival():
     assert calls(rows, time="at", label_time="known") == "p0 p1 l1 l0 p2 l2"
 
 
+def test_a_label_dated_before_its_row_still_waits_for_the_prediction():
+    assert calls(numbered(2, at=[5, 1], wait=[-9, -9]), time="at", delay="wait") == "p0 l0 p1 l1"
+
+
 def test_rows_without_a_label_are_counted_and_not_learned():
     rows = [({"id": row}, y) for row, y in enumerate([0, None, 1, np.nan, pd.NA, 0])]
     result = prequential(Spy(), rows, delay=1)
@@ -188,7 +192,7 @@ def test_a_result_survives_json(stream):
         (numbered(4), {"delay": dt.timedelta(1)}, "needs time"),
         (numbered(4), {"time": "when"}, "no value in the time column 'when'"),
         (numbered(4), {"delay": "wiat"}, "no labelled rows.*wiat"),
-        (numbered(1, wait=[-2]), {"delay": "wait"}, "arrives before"),
+        (numbered(1, wait=["soon"]), {"delay": "wait"}, "numbers or times"),
         (numbered(4), {"concepts": [0, 1]}, "each row's concept"),
         ([], {}, "no labelled rows"),
         ([({"id": 0}, 1), ({"id": 1}, "1")], {}, "mix text"),
