@@ -160,7 +160,7 @@ class ArffReader:
         if len(cells) == 1 < width:
             cells = [_value(cell) for cell in re.findall(rf"{_QUOTED}|\S+", text)]
         if len(cells) != width:
-            raise Fault(f"the row has {len(cells):,} cells, where {width:,} are expected", number)
+            raise Fault(f"expected {width:,} cells, and found {len(cells):,}", number)
         return cells
 
 

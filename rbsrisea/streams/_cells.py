@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 from rbsrisea.streams._input import Fault, shown
 from rbsrisea.streams._options import Options
 
-MOSTLY = 0.8  # with more than this share of one kind, other values are faults, not categories
-GAPS = ("None", "none", "-", "--", "–", "—", ".", "NaT")  # missing too, but not among categories
+STRAYS = 0.1  # up to this share of odd values in a column are faults; more make it categories
+# These are missing too, except among categories.
+GAPS = ("None", "none", "-", "--", "–", "—", ".", "NaT", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
+SAMPLE = 2_000
 NUMBER = r"^[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _DECIMAL = {
     ".": r"^[-+]?(([1-9]\d{0,2}(,\d{3})+|\d+)\.?\d*|\.\d+)([eE][-+]?\d+)?$",
@@ -72,9 +74,11 @@ class Column:
         pattern = self._options.date_format
         if pattern and _fits(partial(_parse_times, pattern=pattern), cells[:5]):
             self.as_time(pattern)
+        elif _fits(_floats, cells):
+            self.as_number()
         elif _mostly(cells, _DATE):
             self.as_time(self._date_pattern(cells.filter(pc.match_substring_regex(cells, _DATE))))
-        elif _mostly(cells, NUMBER):
+        elif _mostly(_undress(cells[:SAMPLE]), NUMBER):
             self.as_number()
         elif _mostly(cells, _FLAG):
             self._settle("true or false", pa.bool_(), lambda cells: cells.cast(pa.bool_()))
@@ -100,11 +104,11 @@ class Column:
         return fitting[0]
 
     def _parse_numbers(self, cells: Any) -> Any:
-        if self._decimal == "," or not _fits(lambda cells: cells.cast(pa.float64()), cells):
+        if self._decimal == "," or not _fits(_floats, cells):
             cells = _plain_numbers(cells, self._decimal)
         if self.type == pa.int64() and _fits(lambda cells: cells.cast(pa.int64()), cells):
             return cells.cast(pa.int64())
-        numbers = cells.cast(pa.float64())
+        numbers = _floats(cells)
         if pc.any(pc.is_inf(numbers)).as_py():
             self._kind = "a finite number"
             raise ValueError("infinite")
@@ -119,8 +123,9 @@ def without(cells: Any, words: Sequence[str]) -> Any:
 
 def decimal_mark(columns: Iterable[Any], delimiter: str) -> str:
     """Tell from a file's first cells whether its decimals follow a point or a comma."""
-    numeric = [cells for cells in columns if _mostly(without(cells, GAPS).drop_null(), NUMBER)]
-    cells = pa.chunked_array(numeric, pa.string())
+    marked = (cells.filter(pc.match_substring_regex(cells, "[.,]")) for cells in columns)
+    samples = (_undress(cells[:SAMPLE]) for cells in marked if len(cells))
+    cells = pa.chunked_array([cells for cells in samples if _mostly(cells, NUMBER)], pa.string())
     if not pc.any(pc.match_substring(cells, ",")).as_py():
         return "."
     point, comma = (pc.match_substring_regex(cells, _DECIMAL[mark]) for mark in ".,")
@@ -133,8 +138,20 @@ def decimal_mark(columns: Iterable[Any], delimiter: str) -> str:
     return "," if only_comma > only_point else "."
 
 
+def _floats(cells: Any) -> Any:
+    return cells.cast(pa.float64())
+
+
+def _undress(cells: Any) -> Any:
+    """Take off what spreadsheets put on numbers: units, spaces between thousands, odd minuses."""
+    cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+    cells = pc.replace_substring_regex(cells, r" ?[$€£¥%] ?", "")
+    cells = pc.replace_substring_regex(cells, r"[ '’](\d{3})\b", r"\1")
+    return pc.replace_substring_regex(cells, r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$", r"-\1\2")
+
+
 def _plain_numbers(cells: Any, decimal: str) -> Any:
-    cells = pc.replace_substring(cells, "−", "-")
+    cells = _undress(cells)
     if not pc.all(pc.match_substring_regex(cells, _DECIMAL[decimal]), min_count=0).as_py():
         raise ValueError("not numbers")
     cells = pc.replace_substring(cells, "," if decimal == "." else ".", "")
@@ -154,8 +171,9 @@ def _parse_times(cells: Any, pattern: str) -> Any:
 
 
 def _mostly(cells: Any, pattern: str) -> bool:
-    sample = cells[:2000]
-    return (pc.mean(pc.match_substring_regex(sample, pattern)).as_py() or 0) > MOSTLY
+    sample = cells[:SAMPLE]
+    strays = len(sample) - pc.sum(pc.match_substring_regex(sample, pattern), min_count=0).as_py()
+    return strays <= max(1, STRAYS * len(sample)) and 2 * strays < len(sample)
 
 
 def _fits(parse: Callable[[Any], Any], cells: Any) -> bool:

@@ -54,7 +54,7 @@ class CsvReader:
         width = len(self._names)
         for line, cells in rows:
             if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
-                raise Fault(f"the row has {len(cells):,} cells, where {width:,} are expected", line)
+                raise Fault(f"expected {width:,} cells, and found {len(cells):,}", line)
         columns = zip(*(row.cells for row in rows), strict=False) if rows else [()] * width
         return {
             name: self._clean(pa.array(cells, pa.string()))

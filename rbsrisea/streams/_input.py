@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+FIRST_BLOCK_CHARS = 2**19  # from which the dialect and the types are found
 BLOCK_CHARS = 2**21
 MAX_LINE_CHARS = 2**26
 _ESCAPES = "surrogateescape"  # keeps bad bytes until their line is known
@@ -70,7 +71,8 @@ class Input:
     def _read(self, reader: io.TextIOWrapper, line: int) -> str:
         try:
             with unzipping():
-                text, rest = reader.read(BLOCK_CHARS), reader.readline(MAX_LINE_CHARS)
+                text = reader.read(FIRST_BLOCK_CHARS if line == 1 else BLOCK_CHARS)
+                rest = reader.readline(MAX_LINE_CHARS)
         except UnicodeError as error:
             raise Fault(f"not {reader.encoding} text ({error})") from None
         if len(rest) == MAX_LINE_CHARS:

@@ -30,15 +30,19 @@ class JsonlReader:
         dropped = {name.casefold() for name in options.drop}
         kept = [name for name in self._first[0][1] if name.casefold() not in dropped]
         self.selection = options.select(names, kept[-1] if kept else None)
-        if options.labelled and options.target is None:
-            lasts = {next(reversed(row), None) for _, row in self._first} - self.selection.dropped
-            if len(lasts - {self.selection.target}) > 1:
-                raise Fault("the rows end in different keys, so the target must be named")
+        if options.target is None:
+            self._check_target_is_last()
         self._kinds: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[list[dict[str, Any]]]:
         for rows in itertools.chain([self._first], self._blocks):
             yield [self._check(row, line) for line, row in rows]
+
+    def _check_target_is_last(self) -> None:
+        target, dropped, _ = self.selection
+        for line, row in self._first:
+            if target in row and next(key for key in reversed(row) if key not in dropped) != target:
+                raise Fault("the rows end in different keys, so the target must be named", line)
 
     def _check(self, row: dict[str, Any], line: int) -> dict[str, Any]:
         for name in self.selection.dropped:
@@ -82,13 +86,13 @@ class JsonlReader:
 
 
 def _parse(text: str, line: int) -> dict[str, Any]:
+    if not text.startswith("{"):
+        raise Fault(f"each line must be one JSON object, not {shown(text)}", line)
     try:
         row = json.loads(text)
-        if isinstance(row, dict):
-            return dict(_flatten(row, "")) if text.count("{") > 1 else row
+        return dict(_flatten(row, "")) if text.count("{") > 1 else row
     except (ValueError, RecursionError) as error:
         raise Fault(f"not a line of JSON ({getattr(error, 'msg', error)})", line) from None
-    raise Fault(f"each line must be a JSON object, not {shown(text)}", line)
 
 
 def _flatten(row: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -197,8 +197,9 @@ class RandomTree(Generator):
             row_starts = np.arange(count) * self.n_features
             nodes = np.ones(count, dtype=np.intp)
             for _ in range(self.depth):
-                nodes = 2 * nodes + (X.take(row_starts + features[nodes]) > cuts[nodes])
-            return X, classes[nodes - n_leaves]
+                goes_right = X.take(row_starts + features.take(nodes)) > cuts.take(nodes)
+                nodes += nodes + goes_right
+            return X, classes.take(nodes - n_leaves)
 
         return draw
 
