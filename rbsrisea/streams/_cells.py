@@ -16,11 +16,11 @@ STRAYS = 0.1  # up to this share of odd values in a column are faults; more make
 # These are missing too, except among categories.
 GAPS = ("None", "none", "-", "--", "–", "—", ".", "NaT", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
 SAMPLE = 2_000
-NUMBER = r"^[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _DECIMAL = {
     ".": r"^[-+]?(([1-9]\d{0,2}(,\d{3})+|\d+)\.?\d*|\.\d+)([eE][-+]?\d+)?$",
     ",": r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+),?\d*|,\d+)([eE][-+]?\d+)?$",
 }
+NUMBER = "|".join(_DECIMAL.values())
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{4})($|[ T]\d)"
 _FLAG = r"^(?i:true|false)$"
 _TIME = pa.timestamp("us")
@@ -74,6 +74,8 @@ class Column:
         pattern = self._options.date_format
         if pattern and _fits(partial(_parse_times, pattern=pattern), cells[:5]):
             self.as_time(pattern)
+        elif _mostly(cells[:50], r"^\d{19,}$") and not _fits(_integers, cells):
+            self.as_text()  # ids that floats would round
         elif _fits(_floats, cells):
             self.as_number()
         elif _mostly(cells, _DATE):
@@ -106,8 +108,8 @@ class Column:
     def _parse_numbers(self, cells: Any) -> Any:
         if self._decimal == "," or not _fits(_floats, cells):
             cells = _plain_numbers(cells, self._decimal)
-        if self.type == pa.int64() and _fits(lambda cells: cells.cast(pa.int64()), cells):
-            return cells.cast(pa.int64())
+        if self.type == pa.int64() and _fits(_integers, cells):
+            return _integers(cells)
         numbers = _floats(cells)
         if pc.any(pc.is_inf(numbers)).as_py():
             self._kind = "a finite number"
@@ -136,6 +138,10 @@ def decimal_mark(columns: Iterable[Any], delimiter: str) -> str:
         example = cells.filter(pc.match_substring(cells, ","))[0].as_py()
         raise Fault(f"the comma in {shown(example)} could mark decimals or thousands; set decimal")
     return "," if only_comma > only_point else "."
+
+
+def _integers(cells: Any) -> Any:
+    return cells.cast(pa.int64())
 
 
 def _floats(cells: Any) -> Any:

@@ -128,3 +128,8 @@ def test_other_encodings_are_asked_for(file):
         read(path)
     assert list(read(path, encoding="cp1252")) == ROWS
     assert list(read(file(CLEAN.encode("utf-16")), encoding="utf-16")) == ROWS
+
+
+@pytest.mark.parametrize("code", ["10.0.0.1", "1.2.3", "555-123-4567", "1" * 24])
+def test_codes_made_of_digits_are_categories(file, code):
+    assert list(read(file("code,y\n" + f"{code},1\n" * 3))) == [({"code": code}, 1)] * 3
