@@ -10,6 +10,7 @@ from typing import Any
 
 import cloudpickle
 import joblib
+from river.base import Base
 
 from rbsrisea.evaluate.prepare import reseed, warm_up
 from rbsrisea.evaluate.result import Result
@@ -63,6 +64,8 @@ class Cell:
         """Where the run is kept, under a name that changes with whatever decides its result."""
         try:
             model = self._seeded_model()
+            if isinstance(model, Base):  # it will be cloned, so its state plays no part
+                model = type(model), str(model), model._get_params()
             names = self.model_name, self.stream_name, importlib.metadata.version("rbsrisea")
             key = joblib.hash((names, self.seed, model, rows_digest, self.options))
         except Exception:  # it has no stable identity, or is about to be reported as failing

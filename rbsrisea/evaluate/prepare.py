@@ -10,7 +10,8 @@ from river.base import Base
 
 from rbsrisea.evaluate.single import prequential
 
-WARM_UP_ROWS = 400
+WARM_UP_STRETCHES = (600, 600, 400)
+_warm: set[type] = set()
 
 
 def reseed(model: Any, seed: int) -> Any:
@@ -27,7 +28,9 @@ def reseed(model: Any, seed: int) -> Any:
 
 def warm_up(model: Any) -> None:
     """Compile or load a model's kernels, on a clone, so that this isn't timed with its run."""
-    if hasattr(model, "test_then_train"):
-        X = np.random.default_rng(0).random((WARM_UP_ROWS, 3))
+    if hasattr(model, "test_then_train") and type(model) not in _warm:
+        X = np.random.default_rng(0).random((sum(WARM_UP_STRETCHES), 3))
+        deciding = np.repeat([0, 1, 0], WARM_UP_STRETCHES)  # a concept is found, and one recalled
         with contextlib.suppress(Exception):  # a model may need its own stream's features or labels
-            prequential(model, (X, (X[:, 0] > 0.8).astype(int)))
+            prequential(model, (X, (np.choose(deciding, X.T) > 0.8).astype(int)))
+            _warm.add(type(model))

@@ -117,7 +117,7 @@ def plot_ranks(comparison: "Comparison", metric: str = "gmean") -> Figure:
     )
     axes.spines["top"].set_visible(True)
     axes.set_xticks(range(1, n_models + 1))
-    axes.set_xlim(0.9, n_models + 0.1)
+    axes.set_xlim(0.75, n_models + 0.25)
     heading = f"Mean rank by {METRICS.get(metric, metric)} over {found.n_blocks} {found.blocks}"
     distance = f", critical difference {found.critical_difference:.2f}" * (n_models > 2)
     axes.set_title(f"{heading} ({found.test} p = {found.p_value:.2g}{distance})", size=9, pad=10)
