@@ -157,6 +157,8 @@ class Struct:
                 setattr(self, name, state[name])
             elif isinstance(each, _Array):
                 setattr(self, name, np.empty((0,) * len(each.axes)))
+            else:
+                setattr(self, name, each.default)
 
     def _parts(self) -> list["Struct"]:
         linked = [getattr(self, name) for name, f in self.fields.items() if isinstance(f, _Link)]

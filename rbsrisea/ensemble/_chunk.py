@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rbsrisea._jit import inner
+from rbsrisea._random import uniform
 from rbsrisea._struct import entry
 from rbsrisea.ensemble._blend import Blend, refit
 from rbsrisea.ensemble._draw import lay_out, random_balance, synthesise, take_all
@@ -16,14 +17,16 @@ from rbsrisea.ensemble._predict import score_concept, take_row
 from rbsrisea.ensemble._state import DOUBT, FIRST_CONCEPT, ConceptState, Tracker
 
 # What is left after 100 rows, of …
-FRESH_KEPT = 0.8
+FRESH_KEPT = 0.7
 SLOW_KEPT = 0.95
 PRIOR_KEPT = 0.8
 SHARES_KEPT = 0.999
 # What a path through the candidates pays, in log-likelihood, …
-SWITCH_COST = 5.0  # to go to a stored concept
-NOVEL_COST = 8.0  # to leave them all
-HANDICAP = 0.04  # for each row outside them
+SWITCH_COST = 5.5  # to go to a stored concept
+NOVEL_COST = 7.0  # to leave them all
+HANDICAP = 0.03  # for each row outside them
+
+EASY = 0.15  # the chance that a memory with plenty takes a row that its concept got right
 
 
 @entry
@@ -34,12 +37,12 @@ def review(tracker: Tracker, current: int) -> int:
         observe(tracker.scaler, chunk.columns[row, : chunk.lengths[row]], chunk.values[row])
     rescale(tracker.scaler)
     refit(tracker.output, 0, chunk.size, tracker.n_classes)
-    rate = np.float32(max(1 - SLOW_KEPT**hundreds, chunk.size / tracker.n_rows))
+    rate = np.float32(max(1 - SLOW_KEPT ** hundreds, chunk.size / tracker.n_rows))
     for label in range(tracker.n_classes):
         slow, fresh = tracker.slow[label], tracker.fresh[label]
         for term in range(len(slow)):
             slow[term] += rate * (fresh[term] - slow[term])
-    shrink(tracker.fresh, FRESH_KEPT**hundreds)
+    shrink(tracker.fresh, FRESH_KEPT ** hundreds)
     update_shares(tracker)
     for label in range(tracker.n_classes):
         shares.recent_counts[label] *= PRIOR_KEPT**hundreds
@@ -56,7 +59,7 @@ def review(tracker: Tracker, current: int) -> int:
 def _trace(tracker: Tracker, best: int) -> None:
     """Viterbi's pass over the candidates. It goes on from the paths of the chunk before."""
     candidates, chunk = tracker.candidates, tracker.chunk
-    switch, leave, handicap = math.exp(-SWITCH_COST), math.exp(-NOVEL_COST), math.exp(-HANDICAP)
+    switch, leave, handicap = math.exp(-SWITCH_COST), math.exp(-NOVEL_COST), math.exp(-HANDICAP * tracker.shares.pace)
     candidates[best].path, candidates[best].seen = 1.0, 1
     for row in range(chunk.size):
         # A concept that slept through a row is taken to have done no better than those awake.
@@ -91,7 +94,9 @@ def hand_over(tracker: Tracker, concept: ConceptState, start: int, stop: int) ->
     refit(concept.candidate.blend, start, stop, tracker.n_classes)
     for row in range(start, stop):
         columns, label = chunk.columns[row, : chunk.lengths[row]], np.int64(chunk.labels[row])
-        remember(concept.memory, columns, chunk.values[row], label, tracker.random)
+        hard = (1 - concept.candidate.likelihoods[row]) / (1 - tracker.shares.priors[label] + 1e-9)
+        if concept.memory.counts[label] < chunk.plenty or uniform(tracker.random) < EASY + hard:
+            remember(concept.memory, columns, chunk.values[row], label, tracker.random)
     for label in range(tracker.n_classes):
         count = 0
         for row in range(start, stop):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbsrisea._balance import draw_sizes, find_neighbours, interpolate
+from rbsrisea._balance import SMALLEST_CLASS, draw_sizes, find_neighbours, interpolate
 from rbsrisea._jit import inner
 from rbsrisea._random import below, uniform
 from rbsrisea._struct import Struct, scratch
@@ -11,11 +11,11 @@ from rbsrisea.ensemble._memory import Memory
 
 MAX_LANES = 256  # columns in the table; wider data gives each batch of trees a sample
 MAX_SYNTHETIC = 256
-CLASS_SYNTHETIC = 64.0
+CLASS_SYNTHETIC = 32.0
 NEIGHBOURS = 5
 WINDOW = 32  # SMOTE seeks neighbours among this many rows, which is all of a tiny class
 DRAW_SIZE = 600.0
-EVEN_SHARE = 0.2  # of a draw is split evenly among the classes, and the rest at random
+EVEN_SHARE = 0.4  # of a draw is split evenly among the classes, and the rest at random
 
 
 class Draw(Struct):
@@ -92,9 +92,15 @@ def _choose_columns(
 
 
 @inner
+def _draw_size(draw: Draw) -> int:
+    """A small memory gets a draw of twice its size, so that few of its rows are left out."""
+    return max(min(2 * draw.n_rows, int(DRAW_SIZE)), SMALLEST_CLASS * draw.n_present)
+
+
+@inner
 def synthesise(draw: Draw, random: np.ndarray) -> None:
     """Make SMOTE's rows for the classes that a draw may grow, for a batch of trees to share."""
-    total = min(draw.n_rows, int(DRAW_SIZE))
+    total = _draw_size(draw)
     end = draw.n_rows
     for at in range(draw.n_present):
         start, count = draw.starts[at], draw.counts[at]
@@ -130,8 +136,8 @@ def _pick_neighbour(draw: Draw, base: int, start: int, count: int, random: np.nd
 def random_balance(draw: Draw, random: np.ndarray) -> None:
     """Draw class sizes at random. A class shrinks by sampling, or grows by SMOTE's rows."""
     n = draw.n_present
-    total = max(min(draw.n_rows, int(DRAW_SIZE)), 2 * n)
-    least = min(int(total * EVEN_SHARE / n), total // n - 2)
+    total = _draw_size(draw)
+    least = min(int(total * EVEN_SHARE / n), total // n - SMALLEST_CLASS)
     draw_sizes(total - n * least, draw.sizes[:n], random)
     end = 0
     for at in range(n):

@@ -8,9 +8,12 @@ from rbsrisea.ensemble._linear import linear_step
 from rbsrisea.ensemble._predict import ECHO_RATES, moment, score_concept
 from rbsrisea.ensemble._state import DOUBT, FRESH, N_ECHOES, Candidate, Tracker
 
-NOISE = 0.005  # the chance of a wrong label, which bounds what one row can prove
+FIRST_TRAINING = 10  # rows; the fewest that are trained on before their chunk is full
+NOISE = 0.007  # the chance of a wrong label, which bounds what one row can prove
 RARE = 0.1  # below this share, a class's noise falls with it
 SMOOTHING = 0.02
+FULL_PACE = 0.2  # the Gini impurity of the labels below which evidence comes more slowly
+SLOWEST_PACE = 0.03
 PRIOR_ROWS = 300.0  # the long-run shares count as this many recent rows
 RAREST = 0.002  # "balanced" weighs a rarer class as this, or the faintest hint would be an alarm
 BENEFIT = 3.0  # rows added to each class's count before it is weighed, for the same reason
@@ -39,7 +42,8 @@ def learn(tracker: Tracker, label: int) -> None:
         _echo(tracker, label)
         if not tracker.own_members:
             proba = tracker.candidates[FRESH].blend.proba
-            linear_step(tracker.fresh, tracker.scaler, proba, label, FRESH_RATE, tracker.n_classes)
+            rate = FRESH_RATE / math.sqrt(shares.pace)
+            linear_step(tracker.fresh, tracker.scaler, proba, label, rate, tracker.n_classes)
     else:
         tracker.n_classes = label + 1
     shares.counts[label] += 1
@@ -55,6 +59,9 @@ def learn(tracker: Tracker, label: int) -> None:
     row.stamp += 1
     if tracker.past.delay:
         record_moment(tracker)
+    novelty = tracker.candidates[DOUBT].weight + tracker.candidates[FRESH].weight
+    if novelty > chunk.alarm and chunk.size >= FIRST_TRAINING:
+        chunk.due = chunk.size
 
 
 @inner
@@ -64,10 +71,11 @@ def update_shares(tracker: Tracker) -> None:
     for label in range(n_classes):
         total += shares.counts[label] + 1
         recent_total += shares.recent_counts[label]
-    shares.unfloored, shares.smoothing = 1.0, SMOOTHING
+    shares.unfloored, shares.smoothing, impurity = 1.0, SMOOTHING, 0.0
     for label in range(n_classes):
         share = (shares.counts[label] + 1) / total
         prior = (shares.recent_counts[label] + PRIOR_ROWS * share) / (recent_total + PRIOR_ROWS)
+        impurity += share * (1 - share)
         shares.log_shares[label] = math.log(share)
         shares.priors[label], shares.log_priors[label] = prior, math.log(prior)
         shares.floors[label] = NOISE * min(share / RARE, 1) * 2 / max(n_classes, 2)
@@ -75,6 +83,7 @@ def update_shares(tracker: Tracker) -> None:
         shares.smoothing = min(shares.smoothing, 2 * share)
         tracker.echoes[N_ECHOES - 1, label] = shares.log_priors[label] - shares.log_shares[label]
         tracker.decision.gains[label] = 1 / max(share + BENEFIT / total, RAREST)
+    shares.pace = min(max(impurity / FULL_PACE, SLOWEST_PACE), 1)
 
 
 @inner

@@ -15,7 +15,7 @@ WILD = 10.0  # standard deviations; a wilder value moves the scaler no more than
 HORIZON = 10_000.0  # rows that the scaler remembers
 NORM_PADDING = 4.0
 RATE = 2.0
-DECAY = 5e-5  # the L2 penalty, per step
+DECAY = 2e-5  # the L2 penalty, per step
 DISTRUST = 0.02
 
 

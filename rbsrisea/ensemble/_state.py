@@ -41,6 +41,8 @@ class Chunk(Struct):
 
     size: int = scalar(limit="chunk")
     due: int = scalar(limit="chunk")
+    alarm: float = scalar(1.0)  # training is due at once when the concepts have lost this weight
+    plenty: int = scalar()  # rows of a class, past which a memory prefers the hard ones
     lengths: np.ndarray = array("i8", "chunk", below="cells")
     columns: np.ndarray = array("u4", "chunk cells", below="columns")
     values: np.ndarray = array("f8", "chunk cells")
@@ -74,6 +76,7 @@ class Shares(Struct):
     priors: np.ndarray = array("f8", "classes")
     log_priors: np.ndarray = array("f8", "classes")
     floors: np.ndarray = array("f8", "classes")  # the probability of a label as noise
+    pace: float = scalar(1.0)  # below 1 where rare labels make evidence come slowly
     unfloored: float = scalar(1.0)
     smoothing: float = scalar(1.0)  # added to votes before their logarithm is taken
 

@@ -247,7 +247,6 @@ class RBSRISEA(ChunkLearner):
         if -1 in columns or not all(isinstance(value, _NUMBERS) for value in x.values()):
             return
         row, order = self._tracker.row, sorted(columns)
-        self._pool.make_room(cells=len(x) + 1)
         row.inbox_columns[USUAL, : len(x)] = order
         self._pick = itemgetter(*map(columns.get, order))
         self._pack = struct.Struct(f"{len(x)}d").pack_into

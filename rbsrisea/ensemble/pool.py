@@ -89,7 +89,7 @@ class Pool:
         if short:
             self.room |= {axis: max(n, self.room[axis] * 5 // 4) for axis, n in short.items()}
             self.tracker.grow(self.sizes)
-            self.tracker.row.size = 0
+            self.tracker.row.dense[:] = np.nan
             self.tracker.row.stamp += 1
         return bool(short)
 

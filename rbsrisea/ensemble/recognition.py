@@ -1,5 +1,6 @@
 """At each chunk's end, decide which concept is running: the same, a stored one, or a new one."""
 
+import math
 from collections import deque
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from rbsrisea.base import MAX_EVENTS, Event
 from rbsrisea.ensemble import _chunk
+from rbsrisea.ensemble._learn import FIRST_TRAINING
 from rbsrisea.ensemble._memory import gather
 from rbsrisea.ensemble.concept import Concept
 from rbsrisea.ensemble.pool import Pool
@@ -14,11 +16,12 @@ from rbsrisea.ensemble.stretches import Stretches
 from rbsrisea.ensemble.threshold import best_f1
 from rbsrisea.schema import Rows
 
-FIRST_TRAINING = 10  # rows; a young concept doesn't wait for whole chunks, …
-GROWTH = 0.25  # … but trains each time that its rows have grown by this share
+GROWTH = 0.25  # a young concept doesn't wait for whole chunks, but trains on growing by this share
+ALARM = 0.995  # nor does the model wait once it is this sure that no concept fits
+PLENTY = 0.1  # of a memory
 YOUNG = 200.0  # rows before a concept's mistakes can found another
-PROOF = 12.0  # the lead in log-likelihood that a concept on trial needs over each stored one
-SHORTEST_TRIAL = 150.0
+PROOF = 9.0  # the lead in log-likelihood that a concept on trial needs over each stored one
+SHORTEST_TRIAL = 100.0
 LONGEST_TRIAL = 600.0
 SHORTEST_RETURN = 50.0  # rows that a stored concept must hold before it is announced
 
@@ -38,7 +41,10 @@ class Recogniser:
         self.n_concepts = 0
         self.rivals: list[tuple[Concept, float]] = []  # of a concept on trial, with its lead
         self.stretches = Stretches()
-        pool.tracker.chunk.due = min(FIRST_TRAINING, pool.room["chunk"])
+        chunk = pool.tracker.chunk
+        chunk.due = min(FIRST_TRAINING, pool.room["chunk"])
+        chunk.alarm = ALARM if beta == "auto" else 2.0
+        chunk.plenty = math.ceil(pool.room["slots"] * (1 if forget else PLENTY))
 
     def close_chunk(self) -> None:
         pool, tracker, before = self.pool, self.pool.tracker, self.current
@@ -117,7 +123,7 @@ class Recogniser:
         own = fit(concept) if self.rivals else 0.0
         leads = [(rival, lead + own - fit(rival)) for rival, lead in self.rivals]
         self.rivals = [(rival, lead) for rival, lead in leads if lead < PROOF]
-        if self.rivals and concept.n_rows > LONGEST_TRIAL:
+        if self.rivals and concept.n_rows * self.pool.tracker.shares.pace > LONGEST_TRIAL:
             return min(self.rivals, key=lambda pair: pair[1])[0]
         return concept
 

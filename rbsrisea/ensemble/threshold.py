@@ -12,7 +12,7 @@ from rbsrisea.schema import Labels
 
 SETTLED = 1_000  # rows after which the rarer class stays the positive one
 REFIT = 500  # rows between fits of the cut, once settled
-PAYBACK = 2_000.0  # rows over which too many or too few alerts are made up for
+PAYBACK = 1_000.0  # rows over which too many or too few alerts are made up for
 F1_SHARE = 0.5
 
 
@@ -111,6 +111,9 @@ class Threshold:
     def _alert_cut(self, scores: np.ndarray, n_new: int, cut: float, rate: float) -> float:
         """Aim at the rate, less what the alerts so far are ahead of it."""
         latest = scores[len(scores) - min(n_new, len(scores)) :]
-        self.excess += float((latest > cut).sum()) - rate * len(latest)
-        aim = np.clip(rate - self.excess / max(PAYBACK, 10 / rate), 0, min(3 * rate, 1))
-        return float(np.quantile(scores, 1 - aim)) if aim else 1.0
+        payback = max(PAYBACK, 5 / rate)
+        excess = self.excess + float((latest > cut).sum()) - rate * len(latest)
+        # Debts are bounded, or a burst of alerts would be followed by a long silence.
+        self.excess = min(max(excess, -10 * rate * payback), 3 * rate * payback)
+        aim = min(max(rate - self.excess / payback, rate / 4), 1)
+        return float(np.quantile(scores, 1 - aim))
