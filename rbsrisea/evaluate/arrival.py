@@ -6,10 +6,13 @@ import math
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from rbsrisea.params import is_number, require, require_int
-from rbsrisea.schema.values import read_cell
+import numpy as np
 
-Delay = float | dt.timedelta | str | Callable[[dict[Any, Any], Any], Any]
+from rbsrisea.params import is_number, require, require_int
+from rbsrisea.schema.values import read_cell, seconds
+
+Duration = dt.timedelta | np.timedelta64
+Delay = float | Duration | str | Callable[[dict[Any, Any], Any], Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,15 +23,13 @@ class Arrival:
     chunk: int = 1
     time: Hashable | None = None
     label_time: Hashable | None = None
-    delay_unit: float | dt.timedelta = 1
+    delay_unit: float | Duration = 1
 
     def __post_init__(self) -> None:
         require_int("chunk", self.chunk, 1)
         unit = _span(self.delay_unit)
         require("delay_unit", self.delay_unit, 0 < unit < math.inf, "a positive number or duration")
-        durations = isinstance(self.delay, dt.timedelta) or isinstance(
-            self.delay_unit, dt.timedelta
-        )
+        durations = isinstance(self.delay, Duration) or isinstance(self.delay_unit, Duration)
         if self.time is None and (durations or self.label_time is not None):
             raise ValueError("a delay in time needs time, the name of the clock's column")
         if self.label_time is not None and self.delay != 0:
@@ -59,7 +60,7 @@ class Arrival:
             wait = None if known is None else known - now
         elif isinstance(self.delay, str):
             wait = x.pop(self.delay, None)
-        unit = 1 if isinstance(wait, dt.timedelta) else _span(self.delay_unit)
+        unit = 1 if isinstance(wait, Duration) else _span(self.delay_unit)
         if (wait := _number("delay", wait)) is None:
             return now, None
         return now, now + max(wait, 0) * unit + (self.time is None)
@@ -79,8 +80,8 @@ class Arrival:
 
 
 def _span(value: Any) -> float:
-    if isinstance(value, dt.timedelta):
-        return value.total_seconds()
+    if isinstance(value, Duration):
+        return float(seconds(np.timedelta64(value)))
     return value if is_number(value) else math.nan
 
 

@@ -89,9 +89,9 @@ def open_stream(name: str | os.PathLike[str], seed: int | None = None, **reading
 
 def is_pair(stream: Any) -> bool:
     """Tell `(X, y)` from a stream of two rows."""
-    if not isinstance(stream, tuple) or len(stream) != 2:
+    if not isinstance(stream, tuple | list) or len(stream) != 2:
         return False
-    return _is_table(stream[0]) or isinstance(stream[0], list)
+    return _is_table(stream[0]) or (isinstance(stream, tuple) and isinstance(stream[0], list))
 
 
 def read_once(stream: Any) -> bool:

@@ -59,6 +59,8 @@ def compare(
     >>> compare(models, datasets.Phishing(), seeds=1).ranks().to_dict()
     {'GaussianNB': 1.0, 'NoChangeClassifier': 2.0}
     """
+    for name in options.keys() - _RUN_OPTIONS - vars(Arrival()).keys():
+        raise TypeError(f"compare() has no option {name!r}")
     labels = str(Arrival(**{k: v for k, v in options.items() if k not in _RUN_OPTIONS}))
     for name in ("window", "limit"):
         require_int(name, options.get(name), 1, optional=True)

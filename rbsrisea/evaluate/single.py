@@ -2,7 +2,6 @@
 
 import collections
 import copy
-import datetime as dt
 import sys
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from rbsrisea.base import Event
 from rbsrisea.evaluate import metrics
-from rbsrisea.evaluate.arrival import Arrival, Delay
+from rbsrisea.evaluate.arrival import Arrival, Delay, Duration
 from rbsrisea.evaluate.classes import Classes
 from rbsrisea.evaluate.concepts import (
     Stretch,
@@ -40,7 +39,7 @@ def prequential(
     chunk: int = 1,
     time: Hashable | None = None,
     label_time: Hashable | None = None,
-    delay_unit: float | dt.timedelta = 1,
+    delay_unit: float | Duration = 1,
     concepts: Any = None,
     limit: int | None = None,
     clone: bool = True,

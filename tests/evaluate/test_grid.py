@@ -4,7 +4,7 @@ import joblib
 import pytest
 from river import base, dummy, forest, imblearn, naive_bayes, preprocessing, tree
 
-from rbsrisea import streams
+from rbsrisea import RBSRISEA, streams
 from rbsrisea.baselines import UCB
 from rbsrisea.evaluate import cells, compare, prequential
 from rbsrisea.evaluate.prepare import reseed
@@ -111,6 +111,7 @@ def test_parallel_runs_give_the_same_and_outlive_a_dying_worker(stream):
 
 def test_a_dask_cluster_gives_the_same_results(stream):
     distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
+    models = [RBSRISEA(), *MODELS[:2]]
     local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     # Even without a dashboard the scheduler serves health routes, by default on a fixed port.
     local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -119,10 +120,10 @@ def test_a_dask_cluster_gives_the_same_results(stream):
         distributed.Client(cluster) as client,
         joblib.parallel_config("dask"),
     ):
-        remote = compare(MODELS, stream, seeds=2)
+        remote = compare(models, stream, seeds=2)
         counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert (len(counts), sum(counts.values())) == (2, 6)
-    assert scores(remote).equals(scores(compare(MODELS, stream, seeds=2)))
+    assert scores(remote).equals(scores(compare(models, stream, seeds=2)))
 
 
 @pytest.mark.parametrize(

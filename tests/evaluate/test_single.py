@@ -9,10 +9,8 @@ import pytest
 from river import base, compose, datasets, evaluate, linear_model, metrics, naive_bayes
 from scipy import sparse
 
-from rbsrisea import streams
-from rbsrisea.ensemble import RBSRISEA
+from rbsrisea import RBSRISEA, OriginalRBSRISEA, streams
 from rbsrisea.evaluate import Result, prequential
-from rbsrisea.original import OriginalRBSRISEA
 
 
 class Spy(base.Classifier):
@@ -71,6 +69,9 @@ def test_labels_by_time_are_learned_in_the_order_of_arrival():
     assert (result.n_unlabelled, result.model.features) == (1, {"id"})
     assert "at" in rows[0][0]
     assert calls(numbered(5, at=times), time="at", delay=2 * day) == "p0 p1 l0 p2 l1 l2 p3 l3 p4 l4"
+    assert (
+        calls(numbered(3, at=times), time="at", delay=np.timedelta64(2, "D")) == "p0 p1 l0 p2 l1 l2"
+    )
     rows = numbered(3, at=[0, 10, 20], known=[15, 12, 20])
     assert calls(rows, time="at", label_time="known") == "p0 p1 l1 l0 p2 l2"
 
@@ -125,6 +126,7 @@ def test_every_container_gives_the_same_scores(stream, model):
     expected = prequential(model, stream, limit=400).scores
     for given in [
         (X, y),
+        [X, y],
         (X.tolist(), y.tolist()),
         (frame, pd.Series(y, index=frame.index)),
         (pl.from_pandas(frame), pl.Series(y)),
