@@ -25,6 +25,8 @@ for command in (
     compare.compare,
     generate.generate,
     resample.resample,
+    learn.learn,
+    predict.predict,
 ):
     app.command()(groups.expand(command))
 

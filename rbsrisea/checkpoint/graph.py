@@ -1,0 +1,136 @@
+"""Turn a graph of objects into a list of JSON nodes and the bytes of its arrays, and back.
+
+A value is written as a JSON scalar, or as `[n]`, which stands for node `n`. A node is a list: its
+kind, then its parts. An object that is reached twice is one node, so it comes back shared.
+"""
+
+import enum
+import math
+from collections import deque
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+
+from rbsrisea.checkpoint import values
+from rbsrisea.checkpoint.classes import class_named, name_of
+
+_PLAIN = {type(None), bool, int, str}
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.blocks: list[bytes] = []
+        self.foreign: list[Any] = []  # what only pickle can save
+        self._offset = 0
+        self._seen: dict[int, tuple[list[int], Any]] = {}  # a held object keeps its id
+
+    def write(self, value: Any) -> Any:
+        if type(value) in _PLAIN or (type(value) is float and math.isfinite(value)):
+            return value
+        if seen := self._seen.get(id(value)):
+            return seen[0]
+        reference = [len(self.nodes)]
+        self._seen[id(value)] = reference, value
+        self.nodes.append(None)
+        self.nodes[reference[0]] = self._node(value)
+        return reference
+
+    def _all(self, items: Iterable[Any]) -> list[Any]:
+        return [item if type(item) in _PLAIN else self.write(item) for item in items]
+
+    def _node(self, value: Any) -> list[Any]:
+        kind = type(value)
+        if kind is np.ndarray and not value.dtype.hasobject:
+            return ["array", *self._array(value)]
+        if kind is list:
+            return ["list", *self._all(value)]
+        if kind is dict:
+            return ["dict", *self._all(chain.from_iterable(value.items()))]
+        if name := name_of(kind):
+            if isinstance(value, tuple):
+                return ["record", name, *self._all(value)]
+            return ["object", name, *self._all(chain.from_iterable(value.__getstate__().items()))]
+        if (name := values.kind_of(kind)) in values.KINDS:
+            return [name, *self._all(values.KINDS[name][0](value))]
+        if kind is deque:
+            return ["deque", value.maxlen, *self._all(value)]
+        if isinstance(value, enum.Enum):
+            if names := values.enum_names(value):
+                return ["enum", *names]
+        elif isinstance(value, np.generic) and not value.dtype.hasobject:
+            return ["scalar", *self._array(np.asarray(value))]
+        elif kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
+            return ["generator", self.write(value.bit_generator.state)]
+        self.foreign.append(value)
+        return ["pickled", len(self.foreign) - 1]
+
+    def _array(self, array: np.ndarray) -> list[Any]:
+        order: Any = "F" if array.flags.fnc else "C"  # the order of sums, and so their last bits
+        dtype = dtype_to_descr(array.dtype) if array.dtype.names else array.dtype.str
+        self.blocks.append(array.tobytes(order))
+        self._offset += array.nbytes
+        return [dtype, array.shape, order, self._offset - array.nbytes]
+
+
+class Reader:
+    def __init__(self, nodes: list[Any], arrays: memoryview, foreign: list[Any]) -> None:
+        self._nodes, self._arrays, self._foreign = nodes, arrays, foreign
+        self._built: dict[int, Any] = {}
+
+    def read(self, value: Any) -> Any:
+        if type(value) is not list:
+            return value
+        (number,) = value
+        if number not in self._built:
+            kind, *parts = self._nodes[number]
+            self._built[number] = self._build(number, kind, parts)
+        return self._built[number]
+
+    def _all(self, items: list[Any]) -> list[Any]:
+        return [self.read(item) if type(item) is list else item for item in items]
+
+    def _pairs(self, items: list[Any]) -> Iterable[tuple[Any, Any]]:
+        both = iter(self._all(items))
+        return zip(both, both, strict=True)
+
+    def _build(self, number: int, kind: str, parts: list[Any]) -> Any:
+        # A container is noted before it is filled, since its parts may refer back to it.
+        built: Any
+        match kind:
+            case "array":
+                built = self._array(*parts)
+            case "scalar":
+                built = self._array(*parts)[()]
+            case "list":
+                built = self._built[number] = []
+                built.extend(self._all(parts))
+            case "dict":
+                built = self._built[number] = {}
+                built.update(self._pairs(parts))
+            case "deque":
+                built = self._built[number] = deque(maxlen=parts[0])
+                built.extend(self._all(parts[1:]))
+            case "object":
+                built = self._built[number] = object.__new__(class_named(parts[0]))
+                restore = getattr(built, "__setstate__", vars(built).update)
+                restore(dict(self._pairs(parts[1:])))
+            case "record":
+                built = class_named(parts[0])._make(self._all(parts[1:]))
+            case "generator":
+                built = np.random.Generator(np.random.PCG64(0))
+                built.bit_generator.state = self.read(parts[0])
+            case "enum":
+                built = values.find_enum(*parts)
+            case "pickled":
+                built = self._foreign[parts[0]]
+            case _:
+                built = values.KINDS[kind][1](*self._all(parts))
+        return built
+
+    def _array(self, dtype: Any, shape: list[int], order: Any, offset: int) -> np.ndarray:
+        flat = np.frombuffer(self._arrays, descr_to_dtype(dtype), math.prod(shape), offset)
+        return flat.reshape(shape, order=order).copy(order)

@@ -1,0 +1,209 @@
+"""One model for each key, the busiest in memory and the rest on disk."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+import threading
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from rbsrisea import checkpoint
+from rbsrisea.base import Event
+from rbsrisea.ensemble import RBSRISEA
+from rbsrisea.params import require, require_int
+from rbsrisea.serving.prediction import Prediction
+from rbsrisea.serving.service import Service
+from rbsrisea.serving.waiting import check_id
+from rbsrisea.serving.warming import warm_up
+
+
+@dataclasses.dataclass
+class _Slot:
+    key: Hashable
+    service: Service | None = None
+    n_saved: int = 0  # how many of the service's changes are on disk
+    n_users: int = 0  # a slot that is in use stays in memory
+    disk: Any = dataclasses.field(default_factory=threading.Lock)  # held to load or save
+
+    @property
+    def unsaved(self) -> bool:
+        return self.service is not None and self.service.n_changes != self.n_saved
+
+
+class KeyedService:
+    """A `Service` for each customer or sensor. Any thread may call it; one process owns a folder.
+
+    Parameters
+    ----------
+    folder
+        Where the checkpoints are. Opening it again goes on from them.
+    model
+        Each new key starts from a copy of this, trained or not; `RBSRISEA()` by default.
+    max_in_memory
+        The most keys in memory. The one that was unused for longest is saved to make room.
+    max_waiting
+        The most rows that wait for a label, for each key.
+    on_drift
+        Called with the key and each `Event` that its model announces.
+    trusted
+        Whether the folder's checkpoints may hold pickles, as a user's own `model` needs.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sensors = KeyedService(folder, RBSRISEA(seed=1), max_in_memory=1)
+    ...     sensors.learn("boiler", {"heat": 90}, "ok")
+    ...     sensors.learn("fridge", {"heat": 90}, "fault")
+    ...     sensors.predict("boiler", {"heat": 90}).label
+    'ok'
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        model: Any = None,
+        *,
+        max_in_memory: int = 100,
+        max_waiting: int = 10_000,
+        on_drift: Callable[[Any, Event], object] | None = None,
+        trusted: bool = False,
+    ) -> None:
+        require_int("max_in_memory", max_in_memory, 1)
+        require_int("max_waiting", max_waiting, 1)
+        require("on_drift", on_drift, on_drift is None or callable(on_drift), "a function or None")
+        model = RBSRISEA() if model is None else model
+        warm_up(model)
+        self._template = checkpoint.dumps(model)
+        checkpoint.loads(self._template, trusted)  # refuse now what couldn't be read back later
+        self.folder = Path(folder).absolute()
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        self.max_in_memory = max_in_memory
+        self.max_waiting = max_waiting
+        self.on_drift = on_drift
+        self.trusted = trusted
+        self._slots: OrderedDict[Hashable, _Slot] = OrderedDict()  # the longest unused is first
+        self._lock = threading.Lock()  # guards the slots, and is never held for the disk
+
+    def predict(self, key: Hashable, x: Mapping[Any, Any], id: Hashable = None) -> Prediction:
+        with self.use(key) as service:
+            return service.predict(x, id)
+
+    def label(self, key: Hashable, id: Hashable, y: Any) -> bool:
+        with self.use(key) as service:
+            return service.label(id, y)
+
+    def learn(self, key: Hashable, x: Mapping[Any, Any], y: Any) -> None:
+        with self.use(key) as service:
+            service.learn(x, y)
+
+    def health(self, key: Hashable) -> dict[str, Any]:
+        with self.use(key) as service:
+            return service.health()
+
+    @contextlib.contextmanager
+    def use(self, key: Hashable) -> Iterator[Service]:
+        """Borrow a key's `Service`. Don't keep it after the block, when it may go to disk."""
+        slot = self._take(key)
+        try:
+            self._make_room()  # first, so that a full disk fails a call that has done nothing
+            with slot.disk:
+                service = slot.service = slot.service or self._load(key)
+            yield service
+        finally:
+            self._release(slot)
+
+    @property
+    def in_memory(self) -> list[Hashable]:
+        """The keys whose models are in memory, from the longest unused on."""
+        with self._lock:
+            return [key for key, slot in self._slots.items() if slot.service]
+
+    def path(self, key: Hashable) -> Path:
+        """A key's checkpoint. Its name is a hash, so that any key is safe on any file system."""
+        check_id("key", key)
+        name = hashlib.sha256(json.dumps(_canonical(key)).encode()).hexdigest()
+        return self.folder / f"{name}.ckpt"
+
+    def save(self) -> None:
+        """Save each model in memory that has changed."""
+        with self._lock:
+            slots = list(self._slots.values())
+        for slot in slots:
+            self._save(slot)
+
+    def forget(self, key: Hashable) -> None:
+        """Delete a key's model and rows, from memory and from disk."""
+        slot = self._take(key)
+        try:
+            with slot.disk:
+                self.path(key).unlink(missing_ok=True)
+                slot.service, slot.n_saved = None, 0
+        finally:
+            self._release(slot)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.save()
+
+    def _take(self, key: Hashable) -> _Slot:
+        check_id("key", key)
+        with self._lock:
+            slot = self._slots.get(key) or self._slots.setdefault(key, _Slot(key))
+            self._slots.move_to_end(key)
+            slot.n_users += 1
+        return slot
+
+    def _release(self, slot: _Slot, evict: bool = False) -> None:
+        with self._lock:
+            slot.n_users -= 1
+            if not slot.n_users and (slot.service is None or (evict and not slot.unsaved)):
+                del self._slots[slot.key]
+
+    def _make_room(self) -> None:
+        while len(self._slots) > self.max_in_memory:
+            with self._lock:
+                idle = next((slot for slot in self._slots.values() if not slot.n_users), None)
+                if idle is None:
+                    return
+                idle.n_users += 1
+            try:
+                self._save(idle)
+            finally:
+                self._release(idle, evict=True)
+
+    def _load(self, key: Hashable) -> Service:
+        path = self.path(key)
+        service = Service.open(
+            path,
+            None if path.exists() else checkpoint.loads(self._template, self.trusted),
+            max_waiting=self.max_waiting,
+            on_drift=self.on_drift and functools.partial(self.on_drift, key),
+            trusted=self.trusted,
+        )
+        service.name = key
+        return service
+
+    def _save(self, slot: _Slot) -> None:
+        with slot.disk:
+            if slot.service and slot.unsaved:
+                n_changes = slot.service.n_changes
+                slot.service.save(self.path(slot.key))
+                slot.n_saved = n_changes
+
+
+def _canonical(key: Any) -> Any:
+    """Equal keys, such as `1` and `numpy.int64(1)`, give equal JSON, and no others do."""
+    if isinstance(key, tuple):
+        return [_canonical(part) for part in key]
+    if isinstance(key, uuid.UUID):
+        return {"uuid": key.hex}
+    return key if isinstance(key, str) else int(key)

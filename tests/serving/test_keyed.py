@@ -1,0 +1,110 @@
+import os
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from river.naive_bayes import GaussianNB
+
+from rbsrisea import RBSRISEA, checkpoint
+from rbsrisea.serving import KeyedService, Service
+
+
+def test_keys_on_disk_go_on_as_if_they_had_stayed_in_memory(rows, tmp_path):
+    def open_folder():
+        on_drift = lambda key, event: events.append((key, event))  # noqa: E731
+        return KeyedService(tmp_path, RBSRISEA(seed=1), max_in_memory=2, on_drift=on_drift)
+
+    events, alone = [], {key: Service(RBSRISEA(seed=1)) for key in "abcd"}
+    keys = np.random.default_rng(0).choice(list(alone), 60).repeat(25).tolist()
+    for session in (range(700), range(700, 1_500)):
+        with open_folder() as keyed:
+            for at in session:
+                key, (x, _) = keys[at], rows[at]
+                assert keyed.predict(key, x, at) == alone[key].predict(x, at)
+                if (due := at - 30) >= 0:
+                    assert keyed.label(keys[due], due, rows[due][1])
+                    alone[keys[due]].label(due, rows[due][1])
+                assert len(keyed.in_memory) <= 2
+    for key, service in alone.items():
+        with service.hold() as model:
+            assert [event for whose, event in events if whose == key] == model.events != []
+
+
+def test_threads_lose_no_row_while_keys_come_and_go(rows, tmp_path):
+    keyed = KeyedService(tmp_path, RBSRISEA(memory=50, seed=1), max_in_memory=2)
+
+    def work(thread):
+        for at in range(40):
+            key = (thread + at // 2) % 5
+            keyed.predict(key, rows[at][0], (thread, at))
+            assert keyed.label(key, (thread, at), rows[at][1])
+        keyed.save()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(6)))
+    reopened = KeyedService(tmp_path)
+    assert [reopened.health(key)["n_learned"] for key in range(5)] == [48] * 5
+
+
+def test_any_key_gets_its_own_file_inside_the_folder(tmp_path):
+    keys = ["../up", "a/b", "A/B", "", "\0", "é" * 999, "1", 1, (1,), ("1", 2), uuid.UUID(int=1)]
+    with KeyedService(tmp_path / "models") as keyed:
+        for key in keys:
+            keyed.learn(key, {"a": 1}, repr(key))
+    assert os.listdir(tmp_path) == ["models"]
+    assert len(os.listdir(keyed.folder)) == len(keys)
+    reopened = KeyedService(keyed.folder)
+    assert [reopened.predict(key, {"a": 1}).label for key in keys] == list(map(repr, keys))
+    assert keyed.path(np.int64(1)) == keyed.path(1)
+    with pytest.raises(ValueError, match="key must be"):
+        keyed.predict(None, {})
+
+
+def test_new_keys_start_from_the_model_and_looking_writes_nothing(tmp_path):
+    model = RBSRISEA(seed=1)
+    model.learn_one({"a": 1}, "known")
+    with KeyedService(tmp_path, model, max_in_memory=1) as keyed:
+        assert [keyed.predict(key, {"a": 1}).label for key in range(3)] == ["known"] * 3
+    assert not os.listdir(tmp_path)
+
+
+def test_forget_removes_a_key_everywhere(tmp_path):
+    with KeyedService(tmp_path) as keyed:
+        keyed.learn("ann", {"a": 1}, True)
+        keyed.save()
+        keyed.forget("ann")
+        assert keyed.in_memory == []
+        assert keyed.health("ann")["n_learned"] == 0
+    assert not os.listdir(tmp_path)
+
+
+def test_a_full_disk_fails_the_call_and_loses_nothing(tmp_path, monkeypatch):
+    def disk_full(model, path):
+        raise OSError(28, "No space left on device")
+
+    keyed = KeyedService(tmp_path, max_in_memory=1)
+    keyed.learn("a", {"x": 1}, True)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(checkpoint, "save", disk_full)
+        keyed.learn("b", {"x": 1}, True)
+    assert [keyed.health(key)["n_learned"] for key in "ba"] == [0, 1]
+
+
+def test_a_damaged_file_stops_only_its_own_key(tmp_path):
+    keyed = KeyedService(tmp_path)
+    keyed.path("a").write_bytes(b"damaged")
+    with pytest.raises(checkpoint.CheckpointError):
+        keyed.learn("a", {"x": 1}, True)
+    keyed.learn("b", {"x": 1}, True)
+    keyed.save()
+    assert (keyed.in_memory, keyed.path("a").read_bytes()) == (["b"], b"damaged")
+
+
+def test_a_model_that_needs_pickle_needs_trust_from_the_start(tmp_path):
+    with pytest.raises(checkpoint.CheckpointError, match="trusted=True"):
+        KeyedService(tmp_path, RBSRISEA(GaussianNB()))
+    keyed = KeyedService(tmp_path, RBSRISEA(GaussianNB()), max_in_memory=1, trusted=True)
+    for key in "aba":
+        keyed.learn(key, {"x": 1}, True)
+    assert keyed.health("a")["n_learned"] == 2
