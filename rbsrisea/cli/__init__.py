@@ -11,7 +11,7 @@ from typing import NoReturn
 import typer
 from numba.core import event
 
-from rbsrisea.cli import compare, demo, evaluate, generate, groups, resample
+from rbsrisea.cli import compare, demo, evaluate, generate, groups, learn, predict, resample
 from rbsrisea.cli.terminal import CompileNotice, err, printable
 
 app = typer.Typer(
