@@ -17,12 +17,12 @@ from rbsrisea.ensemble._predict import score_concept, take_row
 from rbsrisea.ensemble._state import DOUBT, FIRST_CONCEPT, ConceptState, Tracker
 
 # What is left after 100 rows, of …
-FRESH_KEPT = 0.7
-SLOW_KEPT = 0.95
+FRESH_KEPT = 0.8
+SLOW_KEPT = 0.97
 PRIOR_KEPT = 0.8
 SHARES_KEPT = 0.999
 # What a path through the candidates pays, in log-likelihood, …
-SWITCH_COST = 5.5  # to go to a stored concept
+SWITCH_COST = 6.0  # to go to a stored concept
 NOVEL_COST = 7.0  # to leave them all
 HANDICAP = 0.03  # for each row outside them
 
@@ -37,16 +37,17 @@ def review(tracker: Tracker, current: int) -> int:
         observe(tracker.scaler, chunk.columns[row, : chunk.lengths[row]], chunk.values[row])
     rescale(tracker.scaler)
     refit(tracker.output, 0, chunk.size, tracker.n_classes)
-    rate = np.float32(max(1 - SLOW_KEPT ** hundreds, chunk.size / tracker.n_rows))
+    rate = np.float32(max(1 - SLOW_KEPT**hundreds, chunk.size / tracker.n_rows))
     for label in range(tracker.n_classes):
         slow, fresh = tracker.slow[label], tracker.fresh[label]
         for term in range(len(slow)):
             slow[term] += rate * (fresh[term] - slow[term])
-    shrink(tracker.fresh, FRESH_KEPT ** hundreds)
+    shrink(tracker.fresh, FRESH_KEPT**hundreds)
     update_shares(tracker)
     for label in range(tracker.n_classes):
         shares.recent_counts[label] *= PRIOR_KEPT**hundreds
         shares.counts[label] *= SHARES_KEPT**hundreds
+        shares.misses[label] *= SHARES_KEPT**hundreds
     tracker.row.stamp += 1
     _trace(tracker, FIRST_CONCEPT + current)
     start = chunk.size - 1
@@ -59,7 +60,11 @@ def review(tracker: Tracker, current: int) -> int:
 def _trace(tracker: Tracker, best: int) -> None:
     """Viterbi's pass over the candidates. It goes on from the paths of the chunk before."""
     candidates, chunk = tracker.candidates, tracker.chunk
-    switch, leave, handicap = math.exp(-SWITCH_COST), math.exp(-NOVEL_COST), math.exp(-HANDICAP * tracker.shares.pace)
+    switch, leave, handicap = (
+        math.exp(-SWITCH_COST),
+        math.exp(-NOVEL_COST),
+        math.exp(-HANDICAP * tracker.shares.pace),
+    )
     candidates[best].path, candidates[best].seen = 1.0, 1
     for row in range(chunk.size):
         # A concept that slept through a row is taken to have done no better than those awake.

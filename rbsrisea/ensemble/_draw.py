@@ -12,6 +12,8 @@ from rbsrisea.ensemble._memory import Memory
 MAX_LANES = 256  # columns in the table; wider data gives each batch of trees a sample
 MAX_SYNTHETIC = 256
 CLASS_SYNTHETIC = 32.0
+SURVEYED = 96  # rows whose columns are candidates for the table, …
+SUPPORT = 3  # … and how many of them must hold a column
 NEIGHBOURS = 5
 WINDOW = 32  # SMOTE seeks neighbours among this many rows, which is all of a tiny class
 DRAW_SIZE = 600.0
@@ -29,6 +31,7 @@ class Draw(Struct):
     centres: np.ndarray = scratch("f8", "lanes")
     scales: np.ndarray = scratch("f8", "lanes")
     lanes: np.ndarray = scratch("i4", "columns", -1)
+    tallies: np.ndarray = scratch("i4", "columns")
     labels: np.ndarray = scratch("i8", "classes")  # the classes that have rows
     starts: np.ndarray = scratch("i8", "classes")
     counts: np.ndarray = scratch("i8", "classes")
@@ -71,23 +74,28 @@ def lay_out(draw: Draw, memory: Memory, scaler: Scaler, n_classes: int, random: 
 def _choose_columns(
     draw: Draw, memory: Memory, scaler: Scaler, n_classes: int, random: np.ndarray
 ) -> None:
-    """Take the columns of random rows. Centring on a real value keeps close numbers apart."""
+    """Take the columns that keep coming up in a few rows of each class, which leaves out ids."""
     n = 0
-    for _ in range(64):
-        label = below(random, n_classes)
-        if not memory.counts[label]:
-            continue
-        slot = memory.slots[label, below(random, memory.counts[label])]
-        length = memory.lengths[slot]
-        for cell in range(length):
-            if length > MAX_LANES // 2:
-                cell = below(random, length)
-            column = memory.columns[slot, cell]
-            if draw.lanes[column] < 0 and n < MAX_LANES:
-                draw.lanes[column], draw.columns[n] = n, column
-                draw.centres[n] = memory.values[slot, cell]
-                draw.scales[n] = scaler.scales[column] if scaler.scales[column] else 1.0
-                n += 1
+    needed = SUPPORT if memory.size > 10 * SUPPORT else 1
+    first = below(random, memory.size)
+    for turn in range(max(SURVEYED // n_classes, SUPPORT)):
+        for label in range(n_classes):
+            if turn >= memory.counts[label] or n == MAX_LANES:
+                continue
+            slot = memory.slots[label, (first + turn) % memory.counts[label]]
+            length = memory.lengths[slot]
+            for cell in range(length):
+                at = below(random, length) if length > MAX_LANES // 2 else cell
+                column = memory.columns[slot, at]
+                draw.tallies[column] += 1
+                if draw.tallies[column] == needed and n < MAX_LANES:
+                    draw.lanes[column], draw.columns[n] = n, column
+                    # Centring on a real value keeps close numbers apart in float32.
+                    draw.centres[n] = memory.values[slot, at]
+                    draw.scales[n] = scaler.scales[column] if scaler.scales[column] else 1.0
+                    n += 1
+    for column in range(len(draw.tallies)):
+        draw.tallies[column] = 0
     draw.n_lanes = n
 
 

@@ -8,14 +8,14 @@ from rbsrisea.ensemble._linear import linear_step
 from rbsrisea.ensemble._predict import ECHO_RATES, moment, score_concept
 from rbsrisea.ensemble._state import DOUBT, FRESH, N_ECHOES, Candidate, Tracker
 
-FIRST_TRAINING = 10  # rows; the fewest that are trained on before their chunk is full
 NOISE = 0.007  # the chance of a wrong label, which bounds what one row can prove
-RARE = 0.1  # below this share, a class's noise falls with it
+RARE = 0.2  # below this share, a class's noise falls with it
 SMOOTHING = 0.02
 FULL_PACE = 0.2  # the Gini impurity of the labels below which evidence comes more slowly
 SLOWEST_PACE = 0.03
 PRIOR_ROWS = 300.0  # the long-run shares count as this many recent rows
 RAREST = 0.002  # "balanced" weighs a rarer class as this, or the faintest hint would be an alarm
+TRUSTED = 20.0  # rows that a class is taken to have had right, before any is seen
 BENEFIT = 3.0  # rows added to each class's count before it is weighed, for the same reason
 
 SEAT_SHARE = 0.0007  # the weight that each seated concept gets back after every row
@@ -34,16 +34,19 @@ def learn(tracker: Tracker, label: int) -> None:
     chunk, row, decision, shares = tracker.chunk, tracker.row, tracker.decision, tracker.shares
     at = tracker.n_rows % len(decision.labels)
     decision.labels[at] = label
+    proba, missed = tracker.output.proba, label >= tracker.n_classes
     for other in range(tracker.n_classes):
-        decision.history[at, other] = tracker.output.proba[other]
+        decision.history[at, other] = proba[other]
+        missed |= proba[other] * decision.gains[other] > proba[label] * decision.gains[label]
+    shares.misses[label] += missed
     if label < tracker.n_classes:
         note_slopes(tracker.output, chunk.size, label, 1.0, tracker.n_classes)
         _reweigh(tracker, label)
         _echo(tracker, label)
         if not tracker.own_members:
-            proba = tracker.candidates[FRESH].blend.proba
+            guess = tracker.candidates[FRESH].blend.proba
             rate = FRESH_RATE / math.sqrt(shares.pace)
-            linear_step(tracker.fresh, tracker.scaler, proba, label, rate, tracker.n_classes)
+            linear_step(tracker.fresh, tracker.scaler, guess, label, rate, tracker.n_classes)
     else:
         tracker.n_classes = label + 1
     shares.counts[label] += 1
@@ -59,9 +62,6 @@ def learn(tracker: Tracker, label: int) -> None:
     row.stamp += 1
     if tracker.past.delay:
         record_moment(tracker)
-    novelty = tracker.candidates[DOUBT].weight + tracker.candidates[FRESH].weight
-    if novelty > chunk.alarm and chunk.size >= FIRST_TRAINING:
-        chunk.due = chunk.size
 
 
 @inner
@@ -82,7 +82,9 @@ def update_shares(tracker: Tracker) -> None:
         shares.unfloored -= shares.floors[label]
         shares.smoothing = min(shares.smoothing, 2 * share)
         tracker.echoes[N_ECHOES - 1, label] = shares.log_priors[label] - shares.log_shares[label]
-        tracker.decision.gains[label] = 1 / max(share + BENEFIT / total, RAREST)
+        # G-mean gains most from the class with the lowest recall.
+        recall = 1 - shares.misses[label] / (shares.counts[label] + TRUSTED)
+        tracker.decision.gains[label] = 1 / max(share * recall + BENEFIT / total, RAREST)
     shares.pace = min(max(impurity / FULL_PACE, SLOWEST_PACE), 1)
 
 

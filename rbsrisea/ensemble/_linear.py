@@ -27,7 +27,7 @@ class Scaler(Struct):
     means: np.ndarray = array("f8", "columns")
     variances: np.ndarray = array("f8", "columns")
     scales: np.ndarray = array("f8", "columns")
-    presences: np.ndarray = array("f8", "columns", CLIP)
+    presences: np.ndarray = array("f8", "columns", 1.0)
     oddness: float = scratch(fill=0.0)  # the mean squared standard score
     n_terms: int = scratch()
     terms: np.ndarray = scratch("u4", "terms")

@@ -20,6 +20,7 @@ from rbsrisea.ensemble._state import (
 
 # The inputs of the output's blend.
 LEADER, OTHER, RECENT, SLOW, ODDNESS, FIRST_ECHO = range(6)
+SHORT_DELAY = 20  # rows
 # How fast the echoes fade: two of the labels, three of the errors, and the prior.
 ECHO_RATES = (1.0, 0.25, 0.5, 0.1, 0.02, 0.002)
 
@@ -103,12 +104,18 @@ def moment(tracker: Tracker, lag: int) -> int:
 
 
 @inner
+def looks_ahead(tracker: Tracker) -> bool:
+    """Whether labels are so late that the mixture's short-lived evidence is stale by then."""
+    return tracker.past.delay > SHORT_DELAY and len(tracker.concepts) > 0
+
+
+@inner
 def conclude(tracker: Tracker, lag: int) -> None:
     """Give calibrated probabilities, as the tracker saw things `lag` rows ago."""
     n_classes, inputs, past = tracker.n_classes, tracker.output.inputs, tracker.past
     shares = tracker.shares
-    if past.delay and len(tracker.concepts):
-        then = moment(tracker, lag)
+    then = moment(tracker, lag)
+    if looks_ahead(tracker):
         for at in range(LEADER, OTHER + 1):
             concept = tracker.concepts[past.leaders[then] if at == LEADER else past.others[then]]
             score_concept(tracker, concept)
@@ -116,17 +123,16 @@ def conclude(tracker: Tracker, lag: int) -> None:
             for label in range(n_classes):
                 odds = np.float32(concept.candidate.proba[label] / shares.priors[label])
                 inputs[at, label], inputs[RECENT, label] = chance * math.log(odds), 0
-        for echo in range(N_ECHOES):
-            left = 1 / (1 + ECHO_RATES[echo] * past.delay)
-            for label in range(n_classes):
-                inputs[FIRST_ECHO + echo, label] = left * past.echoes[then, echo, label]
     else:
         for label in range(n_classes):
             odds = np.float32(tracker.row.mixture[label] / shares.priors[label])
             inputs[LEADER, label], inputs[OTHER, label] = math.log(odds), 0
             inputs[RECENT, label] = tracker.candidates[FRESH].blend.inputs[0, label]
-            for echo in range(N_ECHOES):
-                inputs[FIRST_ECHO + echo, label] = tracker.echoes[echo, label]
+    echoes = past.echoes[then] if past.delay else tracker.echoes
+    for echo in range(N_ECHOES):
+        left = 1 / (1 + ECHO_RATES[echo] * past.delay / 5)
+        for label in range(n_classes):
+            inputs[FIRST_ECHO + echo, label] = left * echoes[echo, label]
     linear_logits(tracker.slow, tracker.scaler, inputs[SLOW], n_classes)
     # The rarer a class, the less is known of where it lives, and the more an odd row suggests it.
     oddness = math.log(np.float32((tracker.scaler.oddness + 1) / 2)) * (not tracker.own_members)

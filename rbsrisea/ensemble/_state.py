@@ -41,7 +41,6 @@ class Chunk(Struct):
 
     size: int = scalar(limit="chunk")
     due: int = scalar(limit="chunk")
-    alarm: float = scalar(1.0)  # training is due at once when the concepts have lost this weight
     plenty: int = scalar()  # rows of a class, past which a memory prefers the hard ones
     lengths: np.ndarray = array("i8", "chunk", below="cells")
     columns: np.ndarray = array("u4", "chunk cells", below="columns")
@@ -71,6 +70,7 @@ class Shares(Struct):
     """How common the classes are, in the long run and lately (the prior)."""
 
     counts: np.ndarray = array("f8", "classes")
+    misses: np.ndarray = array("f8", "classes")  # rows that "balanced" got wrong
     recent_counts: np.ndarray = array("f8", "classes")
     log_shares: np.ndarray = array("f8", "classes")
     priors: np.ndarray = array("f8", "classes")
@@ -92,7 +92,7 @@ class Past(Struct):
     leaders: np.ndarray = array("i8", str(N_MOMENTS), below="concepts")
     others: np.ndarray = array("i8", str(N_MOMENTS), below="concepts")
     stays: np.ndarray = array("f8", str(N_MOMENTS), 1)
-    echoes: np.ndarray = array("f4", f"{N_MOMENTS} {N_ECHOES} classes")
+    echoes: np.ndarray = array("f8", f"{N_MOMENTS} {N_ECHOES} classes")
 
 
 class Decision(Struct):

@@ -5,7 +5,7 @@ import numpy as np
 from rbsrisea._jit import inner
 from rbsrisea._struct import entry
 from rbsrisea.ensemble._learn import learn
-from rbsrisea.ensemble._predict import conclude, decide, mix, take_row
+from rbsrisea.ensemble._predict import conclude, decide, looks_ahead, mix, take_row
 from rbsrisea.ensemble._state import Tracker
 from rbsrisea.schema.values import LARGEST
 
@@ -25,7 +25,7 @@ def _step(
     """Predict a row and return the chosen class, or learn it and return whether training is due."""
     take_row(tracker, columns, values)
     unmixed, delay = tracker.row.mixed != tracker.row.stamp, tracker.past.delay
-    if unmixed and (label != PREDICT or not delay or not len(tracker.concepts)):
+    if unmixed and (label != PREDICT or not looks_ahead(tracker)):
         mix(tracker)
     if unmixed or delay:
         conclude(tracker, 0 if label == PREDICT else delay)

@@ -8,7 +8,6 @@ import numpy as np
 
 from rbsrisea.base import MAX_EVENTS, Event
 from rbsrisea.ensemble import _chunk
-from rbsrisea.ensemble._learn import FIRST_TRAINING
 from rbsrisea.ensemble._memory import gather
 from rbsrisea.ensemble.concept import Concept
 from rbsrisea.ensemble.pool import Pool
@@ -16,8 +15,8 @@ from rbsrisea.ensemble.stretches import Stretches
 from rbsrisea.ensemble.threshold import best_f1
 from rbsrisea.schema import Rows
 
-GROWTH = 0.25  # a young concept doesn't wait for whole chunks, but trains on growing by this share
-ALARM = 0.995  # nor does the model wait once it is this sure that no concept fits
+FIRST_TRAINING = 10  # rows; a young concept doesn't wait for whole chunks, …
+GROWTH = 0.2  # … but trains each time that its rows have grown by this share
 PLENTY = 0.1  # of a memory
 YOUNG = 200.0  # rows before a concept's mistakes can found another
 PROOF = 9.0  # the lead in log-likelihood that a concept on trial needs over each stored one
@@ -43,7 +42,6 @@ class Recogniser:
         self.stretches = Stretches()
         chunk = pool.tracker.chunk
         chunk.due = min(FIRST_TRAINING, pool.room["chunk"])
-        chunk.alarm = ALARM if beta == "auto" else 2.0
         chunk.plenty = math.ceil(pool.room["slots"] * (1 if forget else PLENTY))
 
     def close_chunk(self) -> None:

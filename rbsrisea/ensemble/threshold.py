@@ -64,7 +64,9 @@ class Threshold:
     def update(self, tracker: Tracker) -> None:
         """Follow the stream, at a chunk's end."""
         unsettled = tracker.n_rows <= SETTLED or self.rarer < 0
-        if unsettled or tracker.n_rows - self.fitted_at >= REFIT:
+        # An alert rate must answer a burst at once.
+        interval = REFIT // 10 if str(self.rule).rstrip().endswith("%") else REFIT
+        if unsettled or tracker.n_rows - self.fitted_at >= interval:
             self._find_rarer(tracker, unsettled)
             self._fit(tracker)
 
@@ -98,11 +100,10 @@ class Threshold:
         if not isinstance(self.rule, str):
             decision.cut = float(self.rule)
         elif self.rule != "balanced" and 0 <= code < tracker.n_classes:
-            rows = np.arange(max(tracker.n_rows - len(decision.labels), 0), tracker.n_rows)
-            scores = decision.history[:, code].take(rows, mode="wrap")
+            scores = _in_order(decision.history[:, code], tracker.n_rows)
             if self.rule == "f1":
                 # On calibrated probabilities, the best cut is half of the best F1.
-                hits = decision.labels.take(rows, mode="wrap") == code
+                hits = _in_order(decision.labels, tracker.n_rows) == code
                 cut = F1_SHARE * best_f1(scores, hits) if hits.sum() >= 5 else 0.25
             else:
                 cut = self._alert_cut(scores, n_new, decision.cut, _alert_rate(self.rule))
@@ -114,6 +115,13 @@ class Threshold:
         payback = max(PAYBACK, 5 / rate)
         excess = self.excess + float((latest > cut).sum()) - rate * len(latest)
         # Debts are bounded, or a burst of alerts would be followed by a long silence.
-        self.excess = min(max(excess, -10 * rate * payback), 3 * rate * payback)
+        self.excess = min(max(excess, -10 * rate * payback), 20 * rate * payback)
         aim = min(max(rate - self.excess / payback, rate / 4), 1)
-        return float(np.quantile(scores, 1 - aim))
+        place = max(len(scores) - 1 - int(aim * len(scores)), 0)
+        return float(np.partition(scores, place)[place])
+
+
+def _in_order(ring: np.ndarray, n_rows: int) -> np.ndarray:
+    """The entries of a ring of the latest rows, oldest first."""
+    end = n_rows % len(ring)
+    return ring[:end] if n_rows < len(ring) else np.concatenate([ring[end:], ring[:end]])
