@@ -36,3 +36,10 @@ def test_the_bar_shows_on_a_terminal_only(monkeypatch):
 
     assert all(part in shown(True) for part in ("[red].csv", "50%", "1,200 rows"))
     assert shown(False) == ""
+
+
+def test_the_bare_command_lists_all_commands(command):
+    outcome = command()
+    assert outcome.status == 0
+    for name in "demo", "evaluate", "compare", "generate", "resample", "learn", "predict":
+        assert f" {name} " in outcome.out
