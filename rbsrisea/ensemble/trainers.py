@@ -83,17 +83,35 @@ class OwnTrainer(Trainer):
             return
         X, y = self._rebalanced(concept.state.memory)
         member = fit_member(self.model, X, y, self.schema, self.rng)
-        concept.own_members = [*concept.own_members, (member, np.bincount(y))][-self.n_members :]
+        rows, labels = concept.state.memory.read(most=100)
+        n_classes = int(max(y.max(), labels.max())) + 1
+        proba = member.proba(rows.dense(max(rows.width, X.shape[1])), n_classes)
+        concept.own_members.append((member, _levelling_gains(proba, labels)))
+        del concept.own_members[: -self.n_members]
         concept.kinds = [type(self.model).__name__] * len(concept.own_members)
         concept.credit = 0.0
         self.n_trained += 1
 
     def vote(self, tracker: Tracker, concept: Concept, rows: Rows) -> None:
-        """Average the members' votes on `rows`, each freed of the class sizes that it was given."""
+        """Average the members' votes on `rows`."""
         votes = np.zeros((rows.size, len(concept.state.counts)))
         for start in range(0, rows.size, _BLOCK):
             X = rows.cut(start, min(start + _BLOCK, rows.size)).dense(len(tracker.row.dense))
-            for member, sizes in concept.own_members:
-                proba = (member.proba(X, len(sizes)) + 1e-12) * (sizes > 0) / sizes.clip(1)
-                votes[start : start + _BLOCK, : len(sizes)] += proba / proba.sum(1, keepdims=True)
+            for member, gains in concept.own_members:
+                proba = _weigh(member.proba(X, len(gains)), gains)
+                votes[start : start + _BLOCK, : len(gains)] += proba
         concept.state.given = votes / max(len(concept.own_members), 1)
+
+
+def _levelling_gains(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Class weights that free a member's votes of the random class sizes that it was given."""
+    counts = np.bincount(labels, minlength=proba.shape[1])
+    gains = (counts > 0) * 1.0
+    for _ in range(5):
+        gains /= (_weigh(proba, gains) / counts[labels, None]).sum(axis=0) + 0.01
+    return gains
+
+
+def _weigh(proba: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    weighed = (proba + 1e-12) * gains
+    return weighed / weighed.sum(axis=1, keepdims=True)
