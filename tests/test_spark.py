@@ -103,7 +103,7 @@ def test_a_query_that_stops_midway_restarts_to_the_single_process_answers(spark,
 
 
 def test_late_and_unusable_rows_are_marked_and_stop_nothing(spark, tmp_path):
-    rows, found = make_rows(60).assign(shop="north"), {}
+    rows, found = make_rows(60).assign(shop="north").fillna({"y": 0}), {}
     rows.loc[50, "b"] = np.inf
     deliver(rows[:30].drop(7), tmp_path, 0)
     deliver(pd.concat([rows[7:8], rows[30:]]), tmp_path, 1)
@@ -112,6 +112,23 @@ def test_late_and_unusable_rows_are_marked_and_stop_nothing(spark, tmp_path):
     assert [at for at, row in found.items() if row.prediction is None] == [0, 50]
     assert [(at, row.error[:11]) for at, row in found.items() if row.error] == [(50, "feature 'b'")]
     assert len(found) == 60
+
+
+@pytest.mark.parametrize("labels", [[True, False], ["fraud", "fine"]])
+def test_times_order_the_rows_of_a_pair_of_keys(spark, tmp_path, labels):
+    at, found = pd.date_range("2024-01-01", periods=6, tz="UTC", unit="us"), []
+    rows = pd.DataFrame({"shop": "a", "till": [1, 2] * 3, "at": at, "day": at.date})
+    rows["y"] = [labels[0], None, labels[0], labels[1], None, None]
+    for number in range(2):
+        deliver(rows[3 * number : 3 * number + 3], tmp_path, number)
+    reader = spark.readStream.schema(spark.read.parquet(f"{tmp_path}/in").schema)
+    stream = reader.option("maxFilesPerTrigger", 1).parquet(f"{tmp_path}/in")
+    scored = predict_and_learn(stream, ["shop", "till"], "at", "y", features="day")
+    writer = scored.writeStream.foreachBatch(lambda batch, _: found.extend(batch.collect()))
+    writer.trigger(availableNow=True).start(checkpointLocation=f"{tmp_path}/c").awaitTermination()
+    found.sort(key=lambda row: row.at)
+    assert [row.prediction for row in found] == [None, None, labels[0], None, *labels]
+    assert not any(row.late or row.error for row in found)
 
 
 @pytest.mark.parametrize(

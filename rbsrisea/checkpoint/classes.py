@@ -56,6 +56,7 @@ PLACES = {
     "RandomBalance": "sampling.random_balance:RandomBalance",
     # Serving
     "Service": "serving.service:Service",
+    "AlertRate": "serving.alerts:AlertRate",
     "DelayWatch": "serving.delays:DelayWatch",
     "RecentScores": "serving.scores:RecentScores",
     "WaitingRows": "serving.waiting:WaitingRows",

@@ -9,6 +9,7 @@ import typer
 from rbsrisea import checkpoint
 from rbsrisea.base import ChunkLearner
 from rbsrisea.cli import models, options
+from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.saved import Features, Trusted, open_checkpoint
 from rbsrisea.cli.summary import columns_found, listed, print_facts
 from rbsrisea.cli.terminal import print_json, progress_bar
@@ -24,8 +25,7 @@ def learn(
     path: Annotated[
         Path, typer.Option("--checkpoint", "-c", help="The checkpoint to continue, or to start.")
     ],
-    target: options.Target = None,
-    drop: options.Drop = None,
+    reading: Settings,
     model: Annotated[
         str | None, typer.Option(help="For a new checkpoint. Default: RBSRISEA. See 'evaluate'.")
     ] = None,
@@ -41,12 +41,14 @@ def learn(
     """Train a checkpoint on a file's labelled rows, going on from it if it exists."""
     from rbsrisea import streams
 
+    if str(path) == "-":
+        raise ValueError("--checkpoint must be a file")
     options.check_output(path)
     continued = path.exists()
     saved, learner = open_checkpoint(path, trusted) if continued else _start(model, seed)
     if continued and model is not None:
         raise ValueError(f"{path} already holds a model, and --model is only for a new checkpoint")
-    source = streams.read(file, target, drop=drop or ())
+    source = streams.read(file, **reading)
     features, before = Features(learner), learner.n_learned
     if source.target in features.names:
         raise ValueError(

@@ -9,6 +9,7 @@ import numpy as np
 import typer
 
 from rbsrisea.cli import options
+from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.saved import Features, Trusted, open_checkpoint
 from rbsrisea.cli.terminal import err, printable, progress_bar
 from rbsrisea.serving.health import plain
@@ -17,13 +18,11 @@ from rbsrisea.serving.health import plain
 def predict(
     file: options.File,
     path: Annotated[Path, typer.Option("--checkpoint", "-c", help="The model to predict with.")],
-    output: Annotated[
-        str, typer.Option("--output", "-o", help=f"{options.OUTPUT_HELP} Default: CSV on stdout.")
-    ] = "-",
+    reading: Settings,
+    output: Annotated[str, typer.Option("--output", "-o", help=options.OUTPUT_HELP)] = "-",
     keep: Annotated[
         list[str] | None, typer.Option(help="A column to copy, such as an id. Repeat it for more.")
     ] = None,
-    drop: options.Drop = None,
     threshold: options.Threshold = None,
     trusted: Trusted = False,
 ) -> None:
@@ -45,7 +44,8 @@ def predict(
     features = Features(model)
     numbers = {str(name).casefold() for name in features.numbers}
     as_text = [name for name in keep or () if name.casefold() not in numbers]  # 007 stays 007
-    source = streams.read(file, labelled=False, drop=drop or (), categories=as_text)
+    reading["categories"] = [*reading.get("categories", ()), *as_text]
+    source = streams.read(file, labelled=False, **reading)
     n_rows = streams.write(_score(model, features, source, keep or []), output)
     if output != "-":
         err.print(printable(f"Wrote {n_rows:,} predictions to {output}"))

@@ -7,13 +7,16 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from rbsrisea import checkpoint
 from rbsrisea.base import Event
+from rbsrisea.checkpoint.files import write_privately
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.params import require
 from rbsrisea.schema.labels import read_labels
+from rbsrisea.serving.alerts import AlertRate
 from rbsrisea.serving.delays import DelayWatch
 from rbsrisea.serving.health import describe
 from rbsrisea.serving.prediction import (
@@ -71,6 +74,7 @@ class Service:
         self._model = RBSRISEA() if model is None else model
         check_served(self._model)
         self._waiting = WaitingRows(max_waiting)
+        self._alerts = AlertRate()
         self._delays = DelayWatch()
         self._recent = RecentScores()
         self._n_unmatched = 0
@@ -103,7 +107,7 @@ class Service:
         if id is not None:
             check_id("id", id)
         with self._lock:
-            answer = predict_row(self._model, x)
+            answer = self._serve(predict_row(self._model, x))
             if id is not None:
                 self._waiting.put(id, x, answer, self._model.n_learned)
                 self.n_changes += 1
@@ -130,7 +134,7 @@ class Service:
     def learn(self, x: Mapping[Any, Any], y: Any) -> None:
         """Learn a row whose label is at hand. It is predicted first, for the recent scores."""
         with self._lock:
-            answer = predict_row(self._model, x)
+            answer = self._alerts.decide(self._model, predict_row(self._model, x), served=False)
             self._model.learn_one(x, y)
             self._recent.add(y, answer)
             self._note_change()
@@ -139,7 +143,7 @@ class Service:
     def predict_many(self, X: Any) -> list[Prediction]:
         """Predict an array, a frame or a list of dicts, with the model as it is at one moment."""
         with self._lock:
-            return predict_rows(self._model, X)
+            return list(map(self._serve, predict_rows(self._model, X)))
 
     def learn_many(self, X: Any, y: Any) -> None:
         """Learn a batch, as `learn` would its rows. Other calls wait until it is done."""
@@ -149,7 +153,7 @@ class Service:
             last = slice(max(len(labels) - WINDOW, unanswered), None)
             answers = as_predictions(model.classes, proba[last], labels[last])
             for truth, answer in zip(read_labels(y)[last], answers, strict=True):
-                self._recent.add(truth, answer)
+                self._recent.add(truth, self._alerts.decide(model, answer, served=False))
 
     @contextlib.contextmanager
     def hold(self) -> Iterator[Any]:
@@ -173,8 +177,17 @@ class Service:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Save the model with its waiting rows. Other calls wait only while a copy is taken."""
-        with self._saving:  # so that an older copy never replaces a newer one
-            checkpoint.save(self, path)
+        path, n_changes = Path(path), self.n_changes
+        data = checkpoint.dumps(self)
+        with self._saving:
+            if path != self._saved[0] or n_changes >= self._saved[1]:  # else a later save has won
+                write_privately(path, data)
+                self._saved = path, n_changes
+
+    def _serve(self, answer: Prediction) -> Prediction:
+        answer = self._alerts.decide(self._model, answer, served=True)
+        self.n_changes += bool(self._alerts.rate)
+        return answer
 
     def _note_change(self) -> None:
         self.n_changes += 1
@@ -208,13 +221,14 @@ class Service:
         self.n_changes = 0  # since it was made or loaded
         self._lock = threading.RLock()
         self._saving = threading.Lock()
+        self._saved: tuple[Path | None, int] = None, 0
         self._announcing = threading.Lock()
         self._unannounced: deque[Event] = deque()
         self._n_events = getattr(self._model, "n_events", 0)
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            names = "_model", "_delays", "_recent", "_n_unmatched", "name"
+            names = "_model", "_alerts", "_delays", "_recent", "_n_unmatched", "name"
             state = copy.deepcopy({name: getattr(self, name) for name in names})
             return state | {"_waiting": copy.copy(self._waiting)}
 

@@ -69,7 +69,7 @@ def test_a_trained_model_alerts_near_its_rate_and_bad_requests_are_refused(tmp_p
         replies = [
             client.post("/predict", json={"id": "1", "features": x}) for x, _ in rows[5_000:]
         ]
-        assert 2 <= sum(reply.json()["alert"] for reply in replies) <= 30  # 5% are frauds
+        assert 4 <= sum(reply.json()["alert"] for reply in replies) <= 25  # 5% are frauds
         assert client.post("/label", json={"id": "2", "fraud": True}).status_code == 404
         reply = client.post("/predict", json={"id": "3", "features": {"amount": [1]}})
         assert (reply.status_code, "'amount'" in reply.json()["detail"]) == (422, True)

@@ -80,13 +80,13 @@ def test_forget_removes_a_key_everywhere(tmp_path):
 
 
 def test_a_full_disk_fails_the_call_and_loses_nothing(tmp_path, monkeypatch):
-    def disk_full(model, path):
+    def disk_full(handle):
         raise OSError(28, "No space left on device")
 
     keyed = KeyedService(tmp_path, max_in_memory=1)
     keyed.learn("a", {"x": 1}, True)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(checkpoint, "save", disk_full)
+        patch.setattr(os, "fsync", disk_full)
         keyed.learn("b", {"x": 1}, True)
     assert [keyed.health(key)["n_learned"] for key in "ba"] == [0, 1]
 

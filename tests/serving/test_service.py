@@ -106,6 +106,20 @@ def test_a_restart_loses_nothing(rows, tmp_path, how):
     assert restarted.health()["label_delay"] == 10
 
 
+def test_a_slow_save_does_not_replace_a_later_one(rows, tmp_path, monkeypatch):
+    def overtaken(service):
+        monkeypatch.undo()
+        data = checkpoint.dumps(service)
+        service.learn(*rows[0])
+        service.save(tmp_path / "service")
+        return data
+
+    service = Service()
+    monkeypatch.setattr(checkpoint, "dumps", overtaken)
+    service.save(tmp_path / "service")
+    assert Service.open(tmp_path / "service").health()["n_learned"] == 1
+
+
 def test_open_starts_anew_only_where_there_is_no_file(rows, tmp_path):
     model = RBSRISEA(seed=1)
     model.learn_one(*rows[0])
@@ -115,6 +129,25 @@ def test_open_starts_anew_only_where_there_is_no_file(rows, tmp_path):
     (tmp_path / "model").write_bytes(b"")
     with pytest.raises(checkpoint.CheckpointError, match="truncated"):
         Service.open(tmp_path / "model", RBSRISEA())
+
+
+@pytest.mark.parametrize("labelled", ["all", "alerts and a few", "none"])
+@pytest.mark.parametrize("rate", [1, 30])
+def test_an_alert_rate_holds_on_the_rows_served(rows, rate, labelled):
+    service, alerts = Service(RBSRISEA(threshold=f"{rate}%", positive=True, seed=1)), []
+    service.learn_many(*zip(*rows[:1_500], strict=True))
+    for at, (x, y) in enumerate(rows * 3):
+        alerts.append(service.predict(x, at).label)
+        if labelled == "all" or (labelled != "none" and (alerts[-1] or at % 10 == 0)):
+            service.label(at, y)
+    assert 100 * np.mean(alerts) == pytest.approx(rate, rel=0.2)
+    hits = np.array([y for _, y in rows * 3])[alerts]
+    assert hits.mean() > 0.25  # by chance, 0.15
+
+    with service.hold() as model:
+        model.threshold = "balanced"
+    X = [x for x, _ in rows[:200]]
+    assert [answer.label for answer in service.predict_many(X)] == model.predict_many(X).tolist()
 
 
 def test_events_reach_the_log_and_a_callback_that_may_fail(rows, caplog):
