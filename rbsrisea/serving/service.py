@@ -63,6 +63,8 @@ class Service:
     500
     """
 
+    _saved: tuple[Path | None, int]  # the last save's place, and the changes made before it
+
     def __init__(
         self,
         model: Any = None,
@@ -221,7 +223,7 @@ class Service:
         self.n_changes = 0  # since it was made or loaded
         self._lock = threading.RLock()
         self._saving = threading.Lock()
-        self._saved: tuple[Path | None, int] = None, 0
+        self._saved = None, 0
         self._announcing = threading.Lock()
         self._unannounced: deque[Event] = deque()
         self._n_events = getattr(self._model, "n_events", 0)
