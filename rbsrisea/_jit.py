@@ -9,10 +9,12 @@ from typing import Any
 
 import numba
 
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, at its first call."""
-    return cached(numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True))
+    return cached(numba.njit(function, nogil=True, **OPTIONS))
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -28,7 +30,9 @@ def cached(dispatcher: Any) -> Any:
     with contextlib.suppress(RuntimeError):
         dispatcher.enable_caching()
         # Numba watches only a kernel's own file, and would miss an edit to one that it calls.
-        dispatcher._cache._cache_file._source_stamp = _source_digest(dispatcher.py_func.__module__)
+        # The version is what it compares before it unpickles types that may since have moved.
+        index, digest = dispatcher._cache._cache_file, _source_digest(dispatcher.py_func.__module__)
+        index._version, index._source_stamp = f"{numba.__version__} {digest}", digest
     return dispatcher
 
 

@@ -130,7 +130,7 @@ class ChunkLearner(Classifier):
         return proba.take(self._labels.order, axis=1), self._labels.decode(chosen)
 
     def flush(self) -> None:
-        """Learn any labels held back, and train on the open chunk without waiting for it to fill."""
+        """Learn any labels held back, and train on the open chunk before it is full."""
         self._release()
         self._close_chunk()
 

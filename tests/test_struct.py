@@ -3,7 +3,8 @@ import pickle
 import numpy as np
 import pytest
 
-from rbsrisea._struct import Struct, array, entry, link, links, scalar, scratch
+from rbsrisea._entry import entry
+from rbsrisea._struct import Struct, array, link, links, scalar, scratch
 
 
 class Part(Struct):
@@ -26,7 +27,7 @@ def whole():
 
 
 def test_kernels_and_python_see_each_others_writes(whole, monkeypatch):
-    monkeypatch.setattr("rbsrisea._struct.cached", lambda dispatcher: dispatcher)
+    monkeypatch.setattr("rbsrisea._entry.cached", lambda dispatcher: dispatcher)
 
     @entry
     def bump(whole, by):

@@ -23,6 +23,7 @@ PLACES = {
     "Draw": "ensemble._draw:Draw",
     "Forest": "ensemble._forest:Forest",
     "Grower": "ensemble._grower:Grower",
+    "Inbox": "ensemble._inbox:Inbox",
     "Memory": "ensemble._memory:Memory",
     "OwnTrainer": "ensemble.trainers:OwnTrainer",
     "Past": "ensemble._state:Past",

@@ -16,6 +16,7 @@ class Blend(Struct):
 
     n_inputs: int = scalar(limit="inputs")
     ridge: float = scalar(1.0)
+    intercept_ridge: float = scalar(1.0)
     kept: float = scalar(1.0)
     knobs: np.ndarray = array("f8", "knobs")
     anchors: np.ndarray = array("f8", "knobs")
@@ -29,7 +30,8 @@ class Blend(Struct):
 
     def start(self, weights: Sequence[float], ridge: float = 1.0, kept: float = 1.0) -> None:
         """Begin at `weights`. `ridge` ties the knobs to them, and `kept` is how slowly they age."""
-        self.n_inputs, self.ridge, self.kept = len(weights), ridge, kept
+        self.n_inputs, self.kept = len(weights), kept
+        self.ridge = self.intercept_ridge = ridge
         self.knobs[: len(weights)] = self.anchors[: len(weights)] = weights
 
 
@@ -84,7 +86,8 @@ def refit(blend: Blend, start: int, stop: int, n_classes: int) -> None:
     kept = blend.kept ** (news / 10)
     for i in range(n):
         own = blend.slopes[i, start:stop]
-        step[i] = (1 - kept) * blend.ridge * (blend.anchors[i] - blend.knobs[i])
+        ridge = blend.ridge if i < blend.n_inputs else blend.intercept_ridge
+        step[i] = (1 - kept) * ridge * (blend.anchors[i] - blend.knobs[i])
         for row in range(len(own)):
             step[i] += own[row]
         for j in range(i + 1):
@@ -93,7 +96,7 @@ def refit(blend: Blend, start: int, stop: int, n_classes: int) -> None:
                 product += own[row] * other[row]
             blend.curvature[i, j] = kept * blend.curvature[i, j] + product
             system[i, j] = system[j, i] = blend.curvature[i, j]
-        system[i, i] += blend.ridge
+        system[i, i] += ridge
     _solve(system, step, n)
     for i in range(n):
         blend.knobs[i] += step[i]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from rbsrisea._entry import entry
 from rbsrisea._jit import inner
 from rbsrisea._random import uniform
-from rbsrisea._struct import entry
 from rbsrisea.ensemble._blend import Blend, refit
 from rbsrisea.ensemble._draw import lay_out, random_balance, synthesise, take_all
 from rbsrisea.ensemble._grower import grow
@@ -20,9 +20,9 @@ from rbsrisea.ensemble._state import DOUBT, FIRST_CONCEPT, ConceptState, Tracker
 FRESH_KEPT = 0.8
 SLOW_KEPT = 0.97
 PRIOR_KEPT = 0.8
-SHARES_KEPT = 0.999
+SHARES_KEPT = 0.996
 # What a path through the candidates pays, in log-likelihood, …
-SWITCH_COST = 6.0  # to go to a stored concept
+SWITCH_COST = 7.0  # to go to a stored concept
 NOVEL_COST = 7.0  # to leave them all
 HANDICAP = 0.03  # for each row outside them
 
@@ -30,7 +30,7 @@ EASY = 0.15  # the chance that a memory with plenty takes a row that its concept
 
 
 @entry
-def review(tracker: Tracker, current: int) -> int:
+def review(tracker: Tracker, current: int, caution: float) -> int:
     """Take in the chunk's statistics and find its owners. Return the last change point, or 0."""
     chunk, shares, hundreds = tracker.chunk, tracker.shares, tracker.chunk.size / 100
     for row in range(chunk.size):
@@ -49,7 +49,7 @@ def review(tracker: Tracker, current: int) -> int:
         shares.counts[label] *= SHARES_KEPT**hundreds
         shares.misses[label] *= SHARES_KEPT**hundreds
     tracker.row.stamp += 1
-    _trace(tracker, FIRST_CONCEPT + current)
+    _trace(tracker, FIRST_CONCEPT + current, caution)
     start = chunk.size - 1
     while start and chunk.owners[start - 1] == chunk.owners[chunk.size - 1]:
         start -= 1
@@ -57,13 +57,13 @@ def review(tracker: Tracker, current: int) -> int:
 
 
 @inner
-def _trace(tracker: Tracker, best: int) -> None:
+def _trace(tracker: Tracker, best: int, caution: float) -> None:
     """Viterbi's pass over the candidates. It goes on from the paths of the chunk before."""
     candidates, chunk = tracker.candidates, tracker.chunk
     switch, leave, handicap = (
         math.exp(-SWITCH_COST),
-        math.exp(-NOVEL_COST),
-        math.exp(-HANDICAP * tracker.shares.pace),
+        math.exp(-NOVEL_COST * caution),
+        math.exp(-HANDICAP * tracker.shares.pace * caution),
     )
     candidates[best].path, candidates[best].seen = 1.0, 1
     for row in range(chunk.size):
@@ -98,7 +98,7 @@ def hand_over(tracker: Tracker, concept: ConceptState, start: int, stop: int) ->
     chunk, news = tracker.chunk, 0.0
     refit(concept.candidate.blend, start, stop, tracker.n_classes)
     for row in range(start, stop):
-        columns, label = chunk.columns[row, : chunk.lengths[row]], np.int64(chunk.labels[row])
+        columns, label = chunk.columns[row, : chunk.lengths[row]], chunk.labels[row]
         hard = (1 - concept.candidate.likelihoods[row]) / (1 - tracker.shares.priors[label] + 1e-9)
         if concept.memory.counts[label] < chunk.plenty or uniform(tracker.random) < EASY + hard:
             remember(concept.memory, columns, chunk.values[row], label, tracker.random)

@@ -11,13 +11,13 @@ from rbsrisea.ensemble._memory import Memory
 
 MAX_LANES = 256  # columns in the table; wider data gives each batch of trees a sample
 MAX_SYNTHETIC = 256
-CLASS_SYNTHETIC = 32.0
+CLASS_SYNTHETIC = 20  # SMOTE's rows for one class; more measured no better
 SURVEYED = 96  # rows whose columns are candidates for the table, …
 SUPPORT = 3  # … and how many of them must hold a column
 NEIGHBOURS = 5
 WINDOW = 32  # SMOTE seeks neighbours among this many rows, which is all of a tiny class
-DRAW_SIZE = 600.0
-EVEN_SHARE = 0.4  # of a draw is split evenly among the classes, and the rest at random
+DRAW_SIZE = 600
+EVEN_SHARE = 0.6  # of a draw is split evenly among the classes, and the rest at random
 
 
 class Draw(Struct):
@@ -102,7 +102,7 @@ def _choose_columns(
 @inner
 def _draw_size(draw: Draw) -> int:
     """A small memory gets a draw of twice its size, so that few of its rows are left out."""
-    return max(min(2 * draw.n_rows, int(DRAW_SIZE)), SMALLEST_CLASS * draw.n_present)
+    return max(min(2 * draw.n_rows, DRAW_SIZE), SMALLEST_CLASS * draw.n_present)
 
 
 @inner
@@ -112,7 +112,7 @@ def synthesise(draw: Draw, random: np.ndarray) -> None:
     end = draw.n_rows
     for at in range(draw.n_present):
         start, count = draw.starts[at], draw.counts[at]
-        wanted = min(total - count, count, int(CLASS_SYNTHETIC), draw.n_rows + MAX_SYNTHETIC - end)
+        wanted = min(total - count, count, CLASS_SYNTHETIC, draw.n_rows + MAX_SYNTHETIC - end)
         draw.synthetic_starts[at], draw.synthetic_counts[at] = end, max(wanted, 0)
         for _ in range(wanted):
             base = start + below(random, count)

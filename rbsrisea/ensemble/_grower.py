@@ -7,10 +7,9 @@ from rbsrisea._random import below
 from rbsrisea._struct import Struct, link, scratch
 from rbsrisea.ensemble._draw import Draw
 from rbsrisea.ensemble._forest import MAX_DEPTH, MAX_NODES, Forest
-from rbsrisea.ensemble._lanes import LANES, load, spread, store, where_above
+from rbsrisea.ensemble._lanes import LANES, Lanes, load, spread, store, where_above
 
-CUTS = 2.0  # tried for each column of narrow data
-SMALLEST_SPLIT = 4.0
+SMALLEST_SPLIT = 6
 PULL = 1.0  # rows' worth of the parent's vote in a node
 GAP = -1e30  # stands for a gap when cuts are drawn, so that a cut can part gaps from values
 STEPS = np.random.default_rng(0).uniform(0.05, 0.95, 1024 + LANES).astype(np.float32)
@@ -20,9 +19,9 @@ class Grower(Struct):
     """A node holds, for each class, the run of `draw.rows` from `starts` to `stops`."""
 
     draw: Draw = link(Draw)
-    starts: np.ndarray = scratch("i8", "nodes classes")
-    stops: np.ndarray = scratch("i8", "nodes classes")
-    depths: np.ndarray = scratch("i8", "nodes")
+    starts: np.ndarray = scratch("i8", f"{MAX_NODES} classes")
+    stops: np.ndarray = scratch("i8", f"{MAX_NODES} classes")
+    depths: np.ndarray = scratch("i8", str(MAX_NODES))
     weights: np.ndarray = scratch("f4", "classes")
     purities: np.ndarray = scratch("f4", str(LANES))
     cuts: np.ndarray = scratch("f4", str(LANES))
@@ -32,10 +31,11 @@ class Grower(Struct):
 @inner
 def grow(grower: Grower, forest: Forest, random: np.ndarray) -> None:
     """Replace the oldest tree, breadth first, so that the limit on nodes cuts evenly."""
-    draw, tree = grower.draw, forest.n_grown % len(forest.columns)
+    draw, tree = grower.draw, forest.n_grown % len(forest.places)
     forest.n_grown += 1
     forest.size = max(forest.size, tree + 1)
-    votes = forest.votes[tree]
+    root = tree * MAX_NODES
+    votes = forest.votes[root:]
     end = 0
     for label in range(votes.shape[1]):
         votes[0, label] = 0
@@ -48,18 +48,15 @@ def grow(grower: Grower, forest: Forest, random: np.ndarray) -> None:
     grower.depths[0] = 0
     node, n_nodes = 0, 1
     while node < n_nodes:
-        forest.columns[tree, node], forest.children[tree, node] = 0, node
-        forest.thresholds[tree, node] = np.inf
-        if n_nodes + 2 <= MAX_NODES and grower.depths[node] < MAX_DEPTH:
+        forest.children[root + node], forest.thresholds[root + node] = root + node, np.inf
+        if n_nodes + 2 < MAX_NODES and grower.depths[node] < MAX_DEPTH:
             lane, cut = _find_split(grower, node, random)
             if lane >= 0:
                 # The margin covers float32's rounding, so that equal values stay on one side.
                 threshold = draw.centres[lane] + (cut + abs(cut) * 3e-7) / draw.scales[lane]
-                forest.columns[tree, node], forest.children[tree, node] = (
-                    draw.columns[lane],
-                    n_nodes,
-                )
-                forest.thresholds[tree, node] = threshold
+                forest.columns[root + node] = draw.columns[lane]
+                forest.children[root + node] = root + n_nodes
+                forest.thresholds[root + node] = threshold
                 _partition(grower, node, n_nodes, lane, cut)
                 for child in range(n_nodes, n_nodes + 2):
                     grower.depths[child] = grower.depths[node] + 1
@@ -70,7 +67,7 @@ def grow(grower: Grower, forest: Forest, random: np.ndarray) -> None:
 
 @inner
 def _find_split(grower: Grower, node: int, random: np.ndarray) -> tuple[int, np.float32]:
-    """Choose by Gini among cuts drawn between two rows of different classes."""
+    """Choose by Gini among random cuts. A node that stays a leaf gets the lane −1."""
     draw, starts, stops = grower.draw, grower.starts[node], grower.stops[node]
     size = n_mixed = 0
     for at in range(draw.n_present):
@@ -78,33 +75,30 @@ def _find_split(grower: Grower, node: int, random: np.ndarray) -> tuple[int, np.
         n_mixed += stops[at] > starts[at]
     if n_mixed < 2 or size < SMALLEST_SPLIT:
         return -1, np.float32(0)
-    table, width = draw.table, draw.table.shape[1]
-    zero, one, gap = spread(0), spread(1), spread(GAP)
-    best, best_cuts, best_blocks = zero, zero, zero
+    table, width, zero, one = draw.table, draw.table.shape[1], spread(0), spread(1)
     n_blocks = (draw.n_lanes + LANES - 1) // LANES
-    for _ in range(int(CUTS * n_blocks**0.5 + 0.5)):
-        block = LANES * below(random, n_blocks)
-        first = below(random, n_mixed)
-        second = (first + 1 + below(random, n_mixed - 1)) % n_mixed
-        a = load(table, _any_row(grower, node, first, random) * width + block)
-        b = load(table, _any_row(grower, node, second, random) * width + block)
-        a, b = where_above(a, gap, a, gap), where_above(b, gap, b, gap)
-        cuts = a + (b - a) * load(STEPS, below(random, len(STEPS) - LANES))
-        n_above = n_below = squares_above = squares_below = zero
+    best = zero, zero, zero
+    # Three sets of cuts share each pass over the rows, so that their additions overlap.
+    for _ in range(int(n_blocks**0.5 + 0.5)):
+        block_a, cuts_a = _draw_cuts(grower, node, n_mixed, n_blocks, random)
+        block_b, cuts_b = _draw_cuts(grower, node, n_mixed, n_blocks, random)
+        block_c, cuts_c = _draw_cuts(grower, node, n_mixed, n_blocks, random)
+        sums_a = sums_b = sums_c = zero, zero, zero, zero
         for at in range(draw.n_present):
-            above = zero
+            a = b = c = zero
             for row in draw.rows[starts[at] : stops[at]]:
-                above = above + where_above(load(table, row * width + block), cuts, one, zero)
-            rest = spread(stops[at] - starts[at]) - above
-            n_above, squares_above = n_above + above, squares_above + above * above
-            n_below, squares_below = n_below + rest, squares_below + rest * rest
-        purity = squares_above / n_above + squares_below / n_below  # NaN where a side is empty
-        best_cuts = where_above(purity, best, cuts, best_cuts)
-        best_blocks = where_above(purity, best, spread(block), best_blocks)
-        best = where_above(purity, best, purity, best)
-    store(grower.purities, 0, best)
-    store(grower.cuts, 0, best_cuts)
-    store(grower.blocks, 0, best_blocks)
+                a = a + where_above(load(table, row * width + block_a), cuts_a, one, zero)
+                b = b + where_above(load(table, row * width + block_b), cuts_b, one, zero)
+                c = c + where_above(load(table, row * width + block_c), cuts_c, one, zero)
+            count = spread(stops[at] - starts[at])
+            sums_a, sums_b = _add_class(sums_a, a, count), _add_class(sums_b, b, count)
+            sums_c = _add_class(sums_c, c, count)
+        best = _purer(best, sums_a, block_a, cuts_a)
+        best = _purer(best, sums_b, block_b, cuts_b)
+        best = _purer(best, sums_c, block_c, cuts_c)
+    store(grower.purities, 0, best[0])
+    store(grower.blocks, 0, best[1])
+    store(grower.cuts, 0, best[2])
     lane, highest = -1, np.float32(0)
     for other in range(LANES):
         if grower.purities[other] > highest:
@@ -115,6 +109,41 @@ def _find_split(grower: Grower, node: int, random: np.ndarray) -> tuple[int, np.
 
 
 @inner
+def _draw_cuts(
+    grower: Grower, node: int, n_mixed: int, n_blocks: int, random: np.ndarray
+) -> tuple[int, Lanes]:
+    """Pick a block of columns, and a cut in each between two rows of different classes."""
+    table, gap, block = grower.draw.table, spread(GAP), LANES * below(random, n_blocks)
+    first = below(random, n_mixed)
+    second = first + 1 + below(random, n_mixed - 1)
+    second -= n_mixed * (second >= n_mixed)
+    a = load(table, _any_row(grower, node, first, random) * table.shape[1] + block)
+    b = load(table, _any_row(grower, node, second, random) * table.shape[1] + block)
+    a, b = where_above(a, gap, a, gap), where_above(b, gap, b, gap)
+    return block, a + (b - a) * load(STEPS, below(random, len(STEPS) - LANES))
+
+
+@inner
+def _add_class(sums: tuple[Lanes, ...], above: Lanes, count: Lanes) -> tuple[Lanes, ...]:
+    """Sum the classes' counts, and their squares, on either side of the cuts."""
+    rest = count - above
+    return sums[0] + above, sums[1] + above * above, sums[2] + rest, sums[3] + rest * rest
+
+
+@inner
+def _purer(
+    best: tuple[Lanes, ...], sums: tuple[Lanes, ...], block: int, cuts: Lanes
+) -> tuple[Lanes, ...]:
+    """Keep each lane's best purity, with its block and its cut."""
+    purity = sums[1] / sums[0] + sums[3] / sums[2]  # NaN, and so not above, where a side is empty
+    return (
+        where_above(purity, best[0], purity, best[0]),
+        where_above(purity, best[0], spread(block), best[1]),
+        where_above(purity, best[0], cuts, best[2]),
+    )
+
+
+@inner
 def _any_row(grower: Grower, node: int, rank: int, random: np.ndarray) -> int:
     """Pick a row of the class that has the given rank among those in the node."""
     at = -1
@@ -122,7 +151,7 @@ def _any_row(grower: Grower, node: int, rank: int, random: np.ndarray) -> int:
         at += 1
         rank -= grower.stops[node, at] > grower.starts[node, at]
     start, stop = grower.starts[node, at], grower.stops[node, at]
-    return np.int64(grower.draw.rows[start + below(random, stop - start)])
+    return int(grower.draw.rows[start + below(random, stop - start)])
 
 
 @inner

@@ -12,9 +12,11 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core.typing import templates
 
+Lanes = Any  # for annotations: such values exist only in compiled code
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
+_intrinsic: Any = extending.intrinsic  # its callers leave out the first argument
 
 
 class _LanesType(types.Type):
@@ -36,7 +38,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
 
 
-@extending.intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
     """Read the lanes that begin `start` places into a contiguous array."""
 
@@ -46,7 +48,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     return _lanes(array, types.int64), generate
 
 
-@extending.intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
@@ -54,7 +56,7 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     return types.none(array, types.int64, _lanes), generate
 
 
-@extending.intrinsic
+@_intrinsic
 def spread(typing: Any, value: Any) -> Any:
     """Put one number in every lane."""
 
@@ -65,7 +67,7 @@ def spread(typing: Any, value: Any) -> Any:
     return _lanes(types.float32), generate
 
 
-@extending.intrinsic
+@_intrinsic
 def where_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """Lane by lane, `then if left > right else otherwise`."""
 

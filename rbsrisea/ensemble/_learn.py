@@ -8,24 +8,24 @@ from rbsrisea.ensemble._linear import linear_step
 from rbsrisea.ensemble._predict import ECHO_RATES, moment, score_concept
 from rbsrisea.ensemble._state import DOUBT, FRESH, N_ECHOES, Candidate, Tracker
 
-NOISE = 0.007  # the chance of a wrong label, which bounds what one row can prove
-RARE = 0.2  # below this share, a class's noise falls with it
+NOISE = 0.01  # the chance of a wrong label, which bounds what one row can prove
+RARE = 0.3  # below this share, a class's noise falls with it
 SMOOTHING = 0.02
 FULL_PACE = 0.2  # the Gini impurity of the labels below which evidence comes more slowly
 SLOWEST_PACE = 0.03
-PRIOR_ROWS = 300.0  # the long-run shares count as this many recent rows
-RAREST = 0.002  # "balanced" weighs a rarer class as this, or the faintest hint would be an alarm
-TRUSTED = 20.0  # rows that a class is taken to have had right, before any is seen
-BENEFIT = 3.0  # rows added to each class's count before it is weighed, for the same reason
+PRIOR_ROWS = 400.0  # the long-run shares count as this many recent rows
+RAREST = 0.0015  # "balanced" weighs a rarer class as this, or the faintest hint would be an alarm
+TRUSTED = 50.0  # rows that a class is taken to have had right, before any is seen
+BENEFIT = 6.0  # rows added to each class's count before it is weighed, for the same reason
 
-SEAT_SHARE = 0.0007  # the weight that each seated concept gets back after every row
+SEAT_SHARE = 0.0012  # the weight that each seated concept gets back after every row
 NOVEL_SHARE = 0.001  # the same for the doubting and the fresh candidate
 SURPRISE = 0.3  # a label less likely than this is shown to dormant concepts
 WAKING_ODDS = 2.5  # how much better one must explain it to get a seat
 DORMANT_WEIGHT = 0.002
-SCANS_PER_ROW = 0.25  # bounds the cost of G, however large it is
+SCANS_PER_ROW = 0.15  # bounds the cost of G, however large it is
 MAX_SCANS = 40.0
-FRESH_RATE = 1.0
+FRESH_RATE = 1.7
 
 
 @inner
@@ -45,7 +45,7 @@ def learn(tracker: Tracker, label: int) -> None:
         _echo(tracker, label)
         if not tracker.own_members:
             guess = tracker.candidates[FRESH].blend.proba
-            rate = FRESH_RATE / math.sqrt(shares.pace)
+            rate = FRESH_RATE / shares.pace**0.25
             linear_step(tracker.fresh, tracker.scaler, guess, label, rate, tracker.n_classes)
     else:
         tracker.n_classes = label + 1
@@ -82,9 +82,9 @@ def update_shares(tracker: Tracker) -> None:
         shares.unfloored -= shares.floors[label]
         shares.smoothing = min(shares.smoothing, 2 * share)
         tracker.echoes[N_ECHOES - 1, label] = shares.log_priors[label] - shares.log_shares[label]
-        # G-mean gains most from the class with the lowest recall.
+        # G-mean gains most from the class with the lowest recall, so that class weighs more.
         recall = 1 - shares.misses[label] / (shares.counts[label] + TRUSTED)
-        tracker.decision.gains[label] = 1 / max(share * recall + BENEFIT / total, RAREST)
+        tracker.decision.gains[label] = 1 / max(share * recall**2 + BENEFIT / total, RAREST)
     shares.pace = min(max(impurity / FULL_PACE, SLOWEST_PACE), 1)
 
 

@@ -16,7 +16,7 @@ HORIZON = 10_000.0  # rows that the scaler remembers
 NORM_PADDING = 4.0
 RATE = 2.0
 DECAY = 2e-5  # the L2 penalty, per step
-DISTRUST = 0.02
+DISTRUST = 0.01
 
 
 class Scaler(Struct):
@@ -75,7 +75,7 @@ def standardise(scaler: Scaler, columns: np.ndarray, values: np.ndarray) -> None
         if scaler.presences[column]:
             terms[n], sizes[n] = 2 * column + 2, scaler.presences[column]
             n = np.uint32(n + 1)
-    scaler.n_terms = n
+    scaler.n_terms = int(n)
     scaler.oddness = min(oddness / max(n_scores, 1), WILD * WILD)
 
 

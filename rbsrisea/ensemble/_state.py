@@ -6,6 +6,7 @@ from rbsrisea._struct import Struct, array, link, links, scalar, scratch
 from rbsrisea.ensemble._blend import Blend
 from rbsrisea.ensemble._forest import Forest
 from rbsrisea.ensemble._grower import Grower
+from rbsrisea.ensemble._inbox import Inbox
 from rbsrisea.ensemble._linear import Scaler
 from rbsrisea.ensemble._memory import Memory
 
@@ -45,7 +46,7 @@ class Chunk(Struct):
     lengths: np.ndarray = array("i8", "chunk", below="cells")
     columns: np.ndarray = array("u4", "chunk cells", below="columns")
     values: np.ndarray = array("f8", "chunk cells")
-    labels: np.ndarray = array("u1", "chunk", below="classes")
+    labels: np.ndarray = array("i8", "chunk", below="classes")
     owners: np.ndarray = scratch("i8", "chunk")  # places among the concepts; −1 for none
 
 
@@ -61,8 +62,6 @@ class Row(Struct):
     values: np.ndarray = scratch("f8", "columns")
     dense: np.ndarray = scratch("f8", "columns", np.nan)
     mixture: np.ndarray = scratch("f8", "classes")
-    inbox_columns: np.ndarray = scratch("u4", "2 columns")
-    inbox_values: np.ndarray = scratch("f8", "2 columns")
     outbox: np.ndarray = scratch("f8", "classes")
 
 
@@ -120,6 +119,8 @@ class Tracker(Struct):
     slow: np.ndarray = array("f4", "classes terms")  # its long-run average
     echoes: np.ndarray = array("f8", f"{N_ECHOES} classes")  # fading traces of recent labels
     output: Blend = link(Blend)
+    inbox: Inbox = link(Inbox)
+    usual: Inbox = link(Inbox)  # for dicts with the usual names
     row: Row = link(Row)
     chunk: Chunk = link(Chunk)
     scaler: Scaler = link(Scaler)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from rbsrisea._entry import entry
 from rbsrisea._jit import inner
-from rbsrisea._struct import entry
+from rbsrisea.ensemble._inbox import fill_dict, read_dict
 from rbsrisea.ensemble._learn import learn
 from rbsrisea.ensemble._predict import conclude, decide, looks_ahead, mix, take_row
 from rbsrisea.ensemble._state import Tracker
-from rbsrisea.schema.values import LARGEST
 
 PREDICT = -1  # in the place of a label
 UNUSABLE = -1
@@ -36,14 +36,19 @@ def _step(
 
 
 @entry
-def step_inbox(tracker: Tracker, inbox: int, size: int, label: int, calibrated: bool) -> int:
-    """Step on the row in an inbox, unless it holds NaN or a number out of range."""
-    row = tracker.row
-    columns, values = row.inbox_columns[inbox, :size], row.inbox_values[inbox, :size]
-    for cell in range(size):
-        if not abs(values[cell]) <= LARGEST:
-            return UNUSABLE
-    return _step(tracker, columns, values, label, row.outbox, calibrated)
+def step_row(tracker: Tracker, x: int, answer: int, label: int, calibrated: bool) -> int:
+    """Step on the dict whose `id` is `x`, and put a prediction in the dict whose `id` is `answer`.
+
+    Without them, step on the cells in the inbox and leave a prediction in the outbox.
+    """
+    inbox = tracker.usual if x else tracker.inbox
+    if x and not read_dict(inbox, x):
+        return UNUSABLE
+    columns, values = inbox.columns[: inbox.size], inbox.values[: inbox.size]
+    result = _step(tracker, columns, values, label, tracker.row.outbox, calibrated)
+    if answer:
+        fill_dict(inbox, answer, tracker.row.outbox)
+    return result
 
 
 @entry

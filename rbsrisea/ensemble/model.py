@@ -1,18 +1,17 @@
 """RBSRISEA's public face."""
 
-import struct
 import threading
 from collections.abc import Mapping
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from rbsrisea.base import ChunkLearner, Event
-from rbsrisea.ensemble._steps import PREDICT, UNUSABLE, step_inbox, step_rows
+from rbsrisea.ensemble._steps import PREDICT, UNUSABLE, step_row, step_rows
 from rbsrisea.ensemble.concept import Concept, Member
 from rbsrisea.ensemble.pool import Pool
 from rbsrisea.ensemble.recognition import Recogniser
+from rbsrisea.ensemble.shortcut import Shortcut, step_cells
 from rbsrisea.ensemble.threshold import Threshold, check_threshold
 from rbsrisea.ensemble.trainers import OwnTrainer, Trainer
 from rbsrisea.members import check_model, check_sampler
@@ -22,7 +21,6 @@ from rbsrisea.schema.values import is_missing
 
 MAX_MEMORY = 100_000
 MAX_MODELS = 3_000
-USUAL, OTHER = 0, 1  # inboxes: for rows with the usual names, and for all others
 
 
 class RBSRISEA(ChunkLearner):
@@ -37,7 +35,7 @@ class RBSRISEA(ChunkLearner):
     chunk_size
         The rows between trainings.
     n_models
-        The bound K on the members that vote, shared by three concepts. None means 99, or 15
+        The bound K on the members that vote, shared by three concepts. None means 75, or 15
         with a `model`.
     beta
         A stored concept is reused when its error, 1 − F, is below this. "auto" decides by
@@ -69,6 +67,9 @@ class RBSRISEA(ChunkLearner):
     >>> model.predict_one({0: 0.5, 1: 0.97, 2: 0.5, 3: 0.5})
     True
     """
+
+    _known: tuple[int, int]  # the columns and classes that the kernels have room for
+    _shortcut: Shortcut
 
     def __init__(
         self,
@@ -157,7 +158,7 @@ class RBSRISEA(ChunkLearner):
 
     @property
     def class_shares(self) -> dict[Any, float]:
-        """Each class's share of the rows learned; over very long runs, of the last 100,000 or so."""
+        """Each class's share of the last 25,000 rows or so."""
         counts = self._tracker.shares.counts
         shares = counts[self._labels.order] / max(counts.sum(), 1e-9)
         return dict(zip(self._labels.classes, shares.tolist(), strict=True))
@@ -210,67 +211,46 @@ class RBSRISEA(ChunkLearner):
         self, x: Mapping[Any, Any], calibrated: bool = False, **kwargs: Any
     ) -> dict[Any, float]:
         """Map each label to its probability: reweighted by `threshold`, or else `calibrated`."""
-        with self._lock:
-            if self._step_usual(x, PREDICT, calibrated) != UNUSABLE:
-                proba = self._outbox
-                return {label: proba[code] for label, code in self._outputs}
-            return super().predict_proba_one(x, calibrated)
+        lock = self._lock
+        lock.acquire()  # `with` would add a tenth to this call
+        try:
+            proba: dict[Any, float] = {}
+            if type(x) is dict and len(x) == self._shortcut.size:
+                step_row.compiled(self._tracker, id(x), id(proba), PREDICT, calibrated)
+            return proba or super().predict_proba_one(x, calibrated)
+        finally:
+            lock.release()
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        with self._lock:
-            try:
-                due = self._step_usual(x, self._labels.codes[y], False) if w == 1 else UNUSABLE
-            except (KeyError, TypeError):
-                due = UNUSABLE
+        lock = self._lock
+        lock.acquire()
+        try:
+            due, shortcut = UNUSABLE, self._shortcut
+            if type(x) is dict and len(x) == shortcut.size and w == 1:
+                try:  # noqa: SIM105, since `suppress` is slow
+                    due = step_row.compiled(self._tracker, id(x), 0, shortcut.codes[y], False)
+                except (KeyError, TypeError):
+                    pass  # a new or unusable label
             if due == UNUSABLE:
                 super().learn_one(x, y, w)
-                self._note_names(x)
+                if self.model is None:
+                    shortcut.offer(x, self._tracker, self._schema, self._labels)
             elif due:
                 self._close_chunk()
-
-    def _step_usual(self, x: Any, label: int, calibrated: bool) -> int:
-        """Step on a row that has the usual names, all numbers. Others get `UNUSABLE`."""
-        if type(x) is not dict or len(x) != self._n_usual:
-            return UNUSABLE
-        try:
-            self._pack(self._inbox, 0, *self._pick(x))
-        except (KeyError, OverflowError, struct.error):
-            return UNUSABLE
-        return step_inbox.compiled(self._tracker, USUAL, self._n_usual, label, calibrated)
-
-    def _note_names(self, x: Mapping[Any, Any]) -> None:
-        """Take a row's names as the usual ones, if they are all numbers and have come twice."""
-        repeated, self._last_names = x.keys() == self._last_names, set(x)
-        if not repeated or self.model is not None or type(x) is not dict or len(x) < 2:
-            return
-        columns = {self._schema.columns.get((name, None), -1): name for name in x}
-        if -1 in columns or not all(isinstance(value, _NUMBERS) for value in x.values()):
-            return
-        row, order = self._tracker.row, sorted(columns)
-        row.inbox_columns[USUAL, : len(x)] = order
-        self._pick = itemgetter(*map(columns.get, order))
-        self._pack = struct.Struct(f"{len(x)}d").pack_into
-        self._inbox, self._outbox = row.inbox_values[USUAL].data, row.outbox.data
-        self._outputs = [(label, self._labels.codes[label]) for label in self._labels.classes]
-        self._n_usual = len(x)
-
-    def _step_cells(self, cells: dict[int, float], label: int, calibrated: bool) -> int:
-        row = self._tracker.row
-        row.inbox_columns[OTHER, : len(cells)] = list(cells)
-        row.inbox_values[OTHER, : len(cells)] = list(cells.values())
-        return step_inbox(self._tracker, OTHER, len(cells), label, calibrated)
+        finally:
+            lock.release()
 
     def _predict_cells(self, cells: dict[int, float], calibrated: bool) -> list[float]:
         if self.model is not None:
             return super()._predict_cells(cells, calibrated)
-        self._step_cells(cells, PREDICT, calibrated)
+        step_cells(self._tracker, cells, PREDICT, calibrated)
         return self._tracker.row.outbox.tolist()
 
     def _learn_cells(self, cells: dict[int, float], code: int) -> None:
         if self.model is not None:
             return super()._learn_cells(cells, code)
         self._make_room(len(cells))
-        if self._step_cells(cells, code, False):
+        if step_cells(self._tracker, cells, code, False):
             self._close_chunk()
 
     def _run(
@@ -295,7 +275,7 @@ class RBSRISEA(ChunkLearner):
             if len(codes):
                 self._batch = (before, self.n_learned)
             if delay:
-                self._n_usual = -1  # held labels must be released before the next row
+                self._shortcut.close()  # held labels must be released before the next row
         return proba, chosen
 
     def _ask_members(
@@ -317,7 +297,8 @@ class RBSRISEA(ChunkLearner):
         ):
             self._pool.make_room(columns=known[0], classes=known[1], cells=n_cells + 1)
             self._threshold.apply(self._tracker)
-            self._known, self._n_usual = known, -1
+            self._shortcut.close()
+            self._known = known
 
     def _close_chunk(self) -> None:
         with self._lock:
@@ -330,26 +311,14 @@ class RBSRISEA(ChunkLearner):
         self._lock = threading.RLock()  # even predictions share working space
         self._tracker = self._pool.tracker
         self._known = (0, 0)
-        self._last_names: set[Any] = set()
-        self._n_usual = -1
-        self._pick: Any = None
-        self._pack: Any = None
-        self._inbox: Any = None
-        self._outbox: Any = None
-        self._outputs: list[tuple[Any, int]] = []
+        self._shortcut = Shortcut()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _ATTACHED}
+        attached = ("_lock", "_tracker", "_known", "_shortcut")
+        return {name: value for name, value in vars(self).items() if name not in attached}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._pool.restore()
         self._attach()
         self._make_room(0)
-
-
-_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
-_ATTACHED = {
-    *("_lock", "_tracker", "_known", "_last_names", "_n_usual"),
-    *("_pick", "_pack", "_inbox", "_outbox", "_outputs"),
-}

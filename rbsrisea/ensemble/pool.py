@@ -17,19 +17,21 @@ from rbsrisea.ensemble.trainers import OwnTrainer, Trainer
 from rbsrisea.schema import Rows
 
 HISTORY = 8_192  # rows that thresholds are fitted on
+
+# Where the blends begin, and how firmly and how long they hold on to what they have learned.
 DOUBT_WEIGHT = 0.35
-TREES_WEIGHT = 0.7
-LINEAR_WEIGHT = 0.4
+TREES_WEIGHT = 0.85
+LINEAR_WEIGHT = 0.5
 CONCEPT_RIDGE = 6.0
 CONCEPT_KEPT = 0.97
 OTHER_WEIGHT = 0.9
 ODDNESS_WEIGHT = 0.1
-RUN_WEIGHT = 0.35
+RUN_WEIGHT = 0.45
 PRIOR_WEIGHT = 0.8
 OUTPUT_RIDGE = 10.0
 OUTPUT_KEPT = 0.995
-RENEWAL = 1.0  # members are replaced as fast as the rows behind them, …
-UPKEEP = 0.0005  # … and at least this share of them for each row
+
+UPKEEP = 0.0005  # the least share of a concept's members that each of its rows replaces
 ALIKE = 0.1  # concepts whose balanced probabilities differ less, on average, are merged
 
 
@@ -52,6 +54,7 @@ class Pool:
         )
         weights = [1, OTHER_WEIGHT, 0, 0, ODDNESS_WEIGHT, 0, RUN_WEIGHT, 0, 0, 0, PRIOR_WEIGHT]
         self.tracker.output.start(weights, OUTPUT_RIDGE, OUTPUT_KEPT)
+        self.tracker.output.intercept_ridge *= 20  # the prior's echo already follows the shares
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -62,7 +65,7 @@ class Pool:
             "lanes": min(math.ceil(room["columns"] / LANES) * LANES, MAX_LANES),
             "rows": room["slots"] * (1 if self.trainer.sampler is None else 2) + MAX_SYNTHETIC,
             "trees": self.trainer.n_trees,
-            "nodes": MAX_NODES,
+            "nodes": MAX_NODES * self.trainer.n_trees,
             "inputs": MAX_INPUTS,
             "knobs": MAX_INPUTS + room["classes"],
             "seats": self.trainer.n_seats,
@@ -73,6 +76,7 @@ class Pool:
         """After loading: bring back the scratch, and check what kernels take on trust."""
         tracker, n_concepts = self.tracker, max(len(self.concepts), 1)
         bounds = {"concepts": n_concepts, "last_concept": n_concepts - 1, "count": 2**62}
+        bounds["inner_nodes"] = self.sizes["nodes"] - 1
         tracker.grow(self.sizes).check(self.sizes | bounds)
         memories = [state.memory for state in tracker.concepts]
         if (
@@ -139,7 +143,8 @@ class Pool:
     def give(self, concept: Concept, start: int, stop: int) -> None:
         """Hand rows of the chunk to a concept."""
         news = _chunk.hand_over(self.tracker, concept.state, start, stop)
-        concept.credit += max(RENEWAL * news, UPKEEP * (stop - start))
+        # Members are replaced as fast as the rows behind them, so a known concept trains little.
+        concept.credit += max(news, UPKEEP * (stop - start))
         concept.n_rows += stop - start
         concept.last_row = self.tracker.n_rows
 

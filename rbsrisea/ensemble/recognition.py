@@ -16,13 +16,14 @@ from rbsrisea.ensemble.threshold import best_f1
 from rbsrisea.schema import Rows
 
 FIRST_TRAINING = 10  # rows; a young concept doesn't wait for whole chunks, …
-GROWTH = 0.2  # … but trains each time that its rows have grown by this share
-PLENTY = 0.1  # of a memory
-YOUNG = 200.0  # rows before a concept's mistakes can found another
+GROWTH = 0.15  # … but trains each time that its rows have grown by this share
+FAILURES_KEPT = 0.99  # after 100 rows
+PLENTY = 0.25  # of a memory
+YOUNG = 200  # rows before a concept's mistakes can found another
 PROOF = 9.0  # the lead in log-likelihood that a concept on trial needs over each stored one
-SHORTEST_TRIAL = 100.0
-LONGEST_TRIAL = 600.0
-SHORTEST_RETURN = 50.0  # rows that a stored concept must hold before it is announced
+SHORTEST_TRIAL = 100  # rows
+LONGEST_TRIAL = 600
+SHORTEST_RETURN = 50  # rows that a stored concept must hold before it is announced
 
 
 class Recogniser:
@@ -36,6 +37,7 @@ class Recogniser:
         self.current: Concept | None = None
         self.announced: int | None = None
         self.events: deque[Event] = deque(maxlen=MAX_EVENTS)
+        self.failures = 0.0  # trials that failed lately; each makes the next harder to start
         self.n_events = 0
         self.n_concepts = 0
         self.rivals: list[tuple[Concept, float]] = []  # of a concept on trial, with its lead
@@ -47,7 +49,8 @@ class Recogniser:
     def close_chunk(self) -> None:
         pool, tracker, before = self.pool, self.pool.tracker, self.current
         size, chunk_size = tracker.chunk.size, pool.room["chunk"]
-        start = _chunk.review(tracker, tracker.past.current if before else -1)
+        start = _chunk.review(tracker, tracker.past.current if before else -1, 1 + self.failures)
+        self.failures *= FAILURES_KEPT ** (size / 100)
         concept, start = self._choose(start, size)
         if concept is not before:
             self.stretches.begin(tracker.n_rows - size + start, counts=before is not None)
@@ -100,6 +103,7 @@ class Recogniser:
                 pool.remove(before)
             else:
                 pool.merge(before, concept)
+            self.failures += 1
             self.rivals = []
         if concept is not before or concept is not owner or pool.tracker.seats[0] != place:
             pool.lead(concept, imposed=concept is not owner)

@@ -12,8 +12,7 @@ from rbsrisea.schema import Labels
 
 SETTLED = 1_000  # rows after which the rarer class stays the positive one
 REFIT = 500  # rows between fits of the cut, once settled
-PAYBACK = 1_000.0  # rows over which too many or too few alerts are made up for
-F1_SHARE = 0.5
+PAYBACK = 1_000  # rows over which too many or too few alerts are made up for
 
 
 def check_threshold(threshold: Any) -> None:
@@ -73,7 +72,13 @@ class Threshold:
     def _find_rarer(self, tracker: Tracker, unsettled: bool) -> None:
         counts = tracker.shares.counts[: tracker.n_classes]
         matters = self.rule != "balanced"
-        if matters and self.code < 0 and self.named is not None and tracker.n_rows > SETTLED:
+        if (
+            matters
+            and self.code < 0
+            and self.named is not None
+            and len(counts) > 1
+            and not unsettled
+        ):
             self._warn(f"positive={self.named!r} is not among the labels {self.labels.classes}")
         if len(counts) < 2 or (not unsettled and not matters):
             return
@@ -104,7 +109,7 @@ class Threshold:
             if self.rule == "f1":
                 # On calibrated probabilities, the best cut is half of the best F1.
                 hits = _in_order(decision.labels, tracker.n_rows) == code
-                cut = F1_SHARE * best_f1(scores, hits) if hits.sum() >= 5 else 0.25
+                cut = best_f1(scores, hits) / 2 if hits.sum() >= 5 else 0.25
             else:
                 cut = self._alert_cut(scores, n_new, decision.cut, _alert_rate(self.rule))
             decision.cut = min(max(cut, 1e-9), 1 - 1e-9)

@@ -12,10 +12,10 @@ from rbsrisea.members import fit_member, resample
 from rbsrisea.schema import Rows, Schema
 
 SEATS = 3  # concepts that can vote at once
-TREES = 32.0  # in a concept, beside its linear model
+TREES = 24  # in a concept, beside its linear model
 OWN_MEMBERS = 5
-BATCH = 4.0  # trees wait until this many are due, since they share the cost of their table
-LINEAR_STEPS = 200.0  # for each chunk
+BATCH = 4  # trees wait until this many are due, since they share the cost of their table
+LINEAR_STEPS = 250  # for each chunk
 _BLOCK = 2_048  # rows laid out densely at a time
 
 
@@ -32,13 +32,13 @@ class Trainer:
         self.n_trained = 0
 
     def _usual_size(self) -> int:
-        return int(TREES) + 1
+        return TREES + 1
 
     def train(self, tracker: Tracker, concept: Concept, at_once: bool) -> None:
         """Replace the members that are due; `at_once`, some even if none is."""
-        state, batch = concept.state, min(int(BATCH), self.n_trees)
+        state, batch = concept.state, min(BATCH, self.n_trees)
         n_trees = min(max(int(concept.credit * self.n_trees), batch * at_once), self.n_trees)
-        n_steps = int(LINEAR_STEPS) * (self.n_members > 1)
+        n_steps = LINEAR_STEPS * (self.n_members > 1)
         if n_trees < batch:
             _chunk.train(tracker, state, state.memory, 0, n_steps, False)
             return

@@ -9,7 +9,7 @@ import numpy as np
 from rbsrisea.schema import _cells
 from rbsrisea.schema.rows import Rows
 from rbsrisea.schema.tables import Cells, read_table
-from rbsrisea.schema.values import Key, natural_order, out_of_range, read_cell
+from rbsrisea.schema.values import LARGEST, Key, natural_order, out_of_range, read_cell
 
 MAX_CELLS = 10_000  # values in one row
 MAX_COLUMNS = 12_288  # later features share SHARED_COLUMNS by a hash
@@ -36,14 +36,27 @@ class Schema:
         """Map a row's columns, in rising order, to their values."""
         if not isinstance(x, dict | Mapping):
             raise TypeError(f"x must be a dict of features, not {type(x).__name__}")
-        cells = [cell for name, value in x.items() if (cell := read_cell(name, value))]
-        _check_row_size(len(cells))
+        row: dict[int, float] = {}
+        unknown: list[tuple[Key, float]] = []
+        for name, value in x.items():
+            # Plain numbers skip a call, which is half the cost of a bag of words.
+            if (type(value) is float or type(value) is int) and -LARGEST <= value <= LARGEST:
+                key: Key = name, None
+            elif cell := read_cell(name, value):
+                key, value = cell
+            else:
+                continue
+            if key in self.columns:
+                row[self.columns[key]] = value
+            else:
+                unknown.append((key, value))
+        _check_row_size(len(row) + len(unknown))
         if learn:
-            new = [key for key, _ in cells if key not in self.columns]
-            for key in sorted(new, key=lambda key: natural_order(key[0])):
-                self._column(key, learn=True)
-        row = sorted([(self._column(key, learn=False), value) for key, value in cells])
-        return {column: value for column, value in row if column >= 0}
+            unknown.sort(key=lambda cell: natural_order(cell[0][0]))
+        for key, value in unknown:
+            if (column := self._column(key, learn)) >= 0:
+                row[column] = max(value, row.get(column, value))
+        return {column: row[column] for column in sorted(row)}
 
     def encode(self, table: Cells, learn: bool = False) -> Rows:
         """Encode what `read_table` returned, reusing its arrays."""

@@ -164,6 +164,6 @@ def test_nodes_outside_the_format_are_refused(node):
 
 
 def test_arrays_that_kernels_would_overrun_are_refused(model):
-    model.global_pool[0].state.forest.columns[0, 0] = 999
+    model.global_pool[0].state.forest.columns[0] = 999
     with pytest.raises(CheckpointError, match=r"Forest\.columns"):
         loads(dumps(model))

@@ -11,10 +11,12 @@ from rbsrisea import RBSRISEA
 from rbsrisea.ensemble import _chunk
 from rbsrisea.ensemble._blend import MAX_INPUTS, Blend, refit
 from rbsrisea.ensemble._draw import random_balance
+from rbsrisea.ensemble._forest import MAX_NODES
 from rbsrisea.ensemble._linear import CLIP
 from rbsrisea.ensemble._memory import Memory
 from rbsrisea.ensemble._state import FIRST_CONCEPT
 from rbsrisea.ensemble.stretches import Stretches
+from rbsrisea.ensemble.trainers import TREES
 
 
 @pytest.fixture
@@ -27,10 +29,9 @@ def model(seasons):
 
 
 def leaf(forest, tree, row):
-    node = 0
-    while forest.children[tree, node] != node:
-        above = row[forest.columns[tree, node]] > forest.thresholds[tree, node]
-        node = int(forest.children[tree, node]) + int(above)
+    node = tree * MAX_NODES
+    while forest.children[node] != node:
+        node = forest.children[node] + (row[forest.columns[node]] > forest.thresholds[node])
     return node
 
 
@@ -40,7 +41,7 @@ def test_a_concept_scores_as_its_trees_and_weights_say(model):
     rows, _ = state.memory.read(most=30)
     expected = []
     for row in rows.dense(len(scaler.means)):
-        leaves = [state.forest.votes[t, leaf(state.forest, t, row)] for t in range(32)]
+        leaves = [state.forest.votes[leaf(state.forest, t, row)] for t in range(TREES)]
         scores = np.clip((row - scaler.means) * scaler.scales, -CLIP, CLIP)
         terms = np.r_[1, np.nan_to_num(np.c_[scores, scaler.presences + 0 * row]).ravel()]
         trees, linear, *intercepts = state.candidate.blend.knobs[:4]
@@ -58,8 +59,8 @@ def test_a_tree_finds_a_planted_split_among_ties_gaps_and_large_offsets():
     model = RBSRISEA(seed=1)
     model.learn_many(X[::-1], y[::-1])
     state, codes = model.global_pool[0].state, model._labels.encode(y.tolist())
-    _chunk.train(model._tracker, state, Memory.of(X, codes, 2), 32, 0, True)
-    votes = [[state.forest.votes[t, leaf(state.forest, t, x)] for t in range(32)] for x in X]
+    _chunk.train(model._tracker, state, Memory.of(X, codes, 2), TREES, 0, True)
+    votes = [[state.forest.votes[leaf(state.forest, t, x)] for t in range(TREES)] for x in X]
     assert np.array_equal(np.mean(votes, axis=1).argmax(axis=1), codes)
     assert np.allclose(np.sum(votes, axis=2), 1, atol=1e-5)
 
@@ -102,7 +103,7 @@ def test_the_owners_of_a_chunk_are_its_best_path(model, seed):
     for candidate, own in zip(tracker.candidates, likelihoods, strict=True):
         candidate.likelihoods[:size], candidate.seen, candidate.path = own, 1, 0.0
     tracker.chunk.size = size
-    start = _chunk.review(tracker, 0)
+    start = _chunk.review(tracker, 0, 1.0)
 
     def score(path):
         switches = np.count_nonzero(np.diff([0, *path]))

@@ -1,0 +1,58 @@
+"""Read and write Python's dicts from kernels, through the stable C API.
+
+In Python, unpacking a row and packing its answer took longer than the model does. Objects are
+passed by `id`, so callers keep them alive, and these kernels must hold the GIL.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from rbsrisea._jit import inner
+from rbsrisea._struct import Struct, scratch
+from rbsrisea.schema.values import LARGEST
+
+_OBJECT = types.intp
+_external: Any = types.ExternalFunction
+_get_item = _external("PyDict_GetItem", _OBJECT(_OBJECT, _OBJECT))
+_set_item = _external("PyDict_SetItem", types.intc(_OBJECT, _OBJECT, _OBJECT))
+_to_double = _external("PyFloat_AsDouble", types.float64(_OBJECT))
+_new_float = _external("PyFloat_FromDouble", _OBJECT(types.float64))
+_release = _external("Py_DecRef", types.void(_OBJECT))
+_error = _external("PyErr_Occurred", _OBJECT())
+_clear_error = _external("PyErr_Clear", types.void())
+
+
+class Inbox(Struct):
+    """One row's cells, and the names and labels that go with them."""
+
+    size: int = scratch()
+    columns: np.ndarray = scratch("u4", "columns")
+    values: np.ndarray = scratch("f8", "columns")
+    names: np.ndarray = scratch("i8", "columns")
+    n_labels: int = scratch()
+    labels: np.ndarray = scratch("i8", "classes")
+    codes: np.ndarray = scratch("i8", "classes")
+
+
+@inner
+def read_dict(inbox: Inbox, x: int) -> bool:
+    """Fill in the values, and say whether every name was there with a usable number."""
+    for cell in range(inbox.size):
+        item = _get_item(x, inbox.names[cell])
+        if not item:
+            return False
+        value = inbox.values[cell] = _to_double(item)
+        if not abs(value) <= LARGEST or (value == -1 and _error()):
+            _clear_error()
+            return False
+    return True
+
+
+@inner
+def fill_dict(inbox: Inbox, answer: int, proba: np.ndarray) -> None:
+    for at in range(inbox.n_labels):
+        value = _new_float(proba[inbox.codes[at]])
+        _set_item(answer, inbox.labels[at], value)
+        _release(value)

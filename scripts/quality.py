@@ -1,0 +1,135 @@
+"""RBSRISEA beside the best peer on every stream, with prompt and with late labels.
+
+python scripts/quality.py DATA
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from imblearn.metrics import geometric_mean_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+from suites import GENERATED, METRICS, SEEDS, SUITES, data_folder, load, print_table
+
+from rbsrisea import RBSRISEA, streams
+from rbsrisea.evaluate import recognition
+
+LATE = 200
+RECIPES = [name for name in streams.recipes() if name.startswith("recurring_")] + ["five_classes"]
+
+
+def read_peers(data: Path) -> pd.DataFrame:
+    names = {"auc": "roc_auc", "ap": "average_precision"}
+    return pd.read_csv(data / "peers.csv").rename(columns=names)
+
+
+def run(stream: tuple[np.ndarray, np.ndarray], seed: int, delay: int = 0, **parameters: Any) -> Any:
+    model = RBSRISEA(seed=seed, **parameters)
+    return model, *model.test_then_train(*stream, delay, calibrated=True)
+
+
+def our_scores(stream: tuple[np.ndarray, np.ndarray], delay: int = 0, **parameters: Any) -> Any:
+    """The libraries' metrics on all rows from the first, as a mean over the seeds."""
+    y = stream[1]
+    return pd.DataFrame(
+        {
+            "gmean": geometric_mean_score(y, labels),
+            "roc_auc": roc_auc_score(y, proba[:, 1]),
+            "average_precision": average_precision_score(y, proba[:, 1]),
+            "f1": f1_score(y, labels),
+        }
+        for _, proba, labels in (run(stream, seed, delay, **parameters) for seed in SEEDS)
+    ).mean()
+
+
+def beside_peers(data: Path, delay: int) -> Iterator[list[Any]]:
+    best = read_peers(data).query("delay == @delay").groupby("stream")[list(METRICS)].max()
+    for suite, names in SUITES.items():
+        ours = pd.DataFrame(
+            {n: our_scores(load(data, n), delay, label_delay=delay) for n in names}
+        ).T
+        rows = [(f"`{name}`", ours.loc[name], best.loc[name]) for name in names]
+        for name, own, peer in [*rows, (f"**{suite}**", ours.mean(), best.loc[names].mean())]:
+            lost = {metric: " ▼" * int(own[metric] < peer[metric] - 5e-4) for metric in METRICS}
+            yield [name, *(f"{own[m]:.3f} / {peer[m]:.3f}{lost[m]}" for m in METRICS)]
+
+
+def untold(data: Path) -> Iterator[list[Any]]:
+    peers = read_peers(data).query("delay == @LATE and model == 'River ARF oversampled'")
+    for suite, names in SUITES.items():
+        ours = pd.DataFrame(our_scores(load(data, name), LATE) for name in names).mean()
+        peer = peers.set_index("stream").loc[names, list(METRICS)].mean()
+        yield [suite, *(f"{ours[metric]:.3f} / {peer[metric]:.3f}" for metric in METRICS)]
+
+
+def calibration_error(stream: tuple[np.ndarray, np.ndarray], seed: int) -> float:
+    proba = run(stream, seed)[1][:, 1]
+    bins = np.minimum(proba * 10, 9).astype(int)
+    return np.abs(np.bincount(bins, stream[1] - proba)).sum() / len(proba)
+
+
+def thresholds(data: Path) -> Iterator[list[Any]]:
+    best = read_peers(data).query("delay == 0").groupby("stream")["f1"].max()
+    for suite, names in SUITES.items():
+        f1 = np.mean([our_scores(load(data, n), threshold="f1", positive=1)["f1"] for n in names])
+        yield [f'F1 with `"f1"`, {suite} suite', f"{f1:.3f} / {best[names].mean():.3f}"]
+    smtp = load(data, "smtp")
+    alarms = np.mean([run(smtp, seed)[2][smtp[1] == 0].mean() for seed in SEEDS])
+    yield ["False alarms on `smtp` by default", f"{alarms:.2%} of rows"]
+    errors = [calibration_error(load(data, name), seed) for name in GENERATED for seed in SEEDS]
+    yield ["Calibration error (10 bins), worst on a generated stream", max(errors)]
+    long = [streams.recipe(name, seed=9, n_samples=200_000).arrays() for name in RECIPES]
+    for rate in (0.1, 1, 10):
+        runs = (run(stream, 1, threshold=f"{rate}%", positive=1) for stream in long)
+        rates = [100 * np.mean(labels == 1) for *_, labels in runs]
+        yield [
+            f'Alerts with `"{rate}%"` on 200,000 rows',
+            f"{min(rates):.3f}% to {max(rates):.3f}%",
+        ]
+
+
+def recognised(data: Path) -> Iterator[list[Any]]:
+    segments = pd.read_csv(data / "streams" / "segments.csv").set_index(["stream", "first_row"])
+    groups: dict[str, list[Any]] = {
+        "The six generated streams of the suite": [
+            (load(data, name), segments.loc[name, "concept"].to_dict(), seed)
+            for name in GENERATED
+            for seed in SEEDS
+        ]
+    }
+    recipes = {
+        "The `recurring_*` and `five_classes` recipes": (RECIPES, {}),
+        "`gradual`": (["gradual"], {}),
+        "`drifting_shares`, one concept": (["drifting_shares"], {"n_concepts": 1}),
+        "`stationary`, 100,000 rows": (["stationary"], {"n_samples": 100_000}),
+    }
+    for title, (names, changes) in recipes.items():
+        made = [(streams.recipe(n, seed=90 + s, **changes), s) for n in names for s in SEEDS]
+        groups[title] = [
+            (stream.arrays(), dict(zip(*stream.stretches, strict=True)), seed)
+            for stream, seed in made
+        ]
+    for title, runs in groups.items():
+        found = pd.DataFrame(
+            recognition(run(stream, seed)[0].events, concepts, len(stream[1]))
+            for stream, concepts, seed in runs
+        ).mean()
+        keys = ["true_concepts", "announced_concepts", "detection_delay", "false_alarms"]
+        cells = [*(f"{found[key]:.1f}" for key in keys), f"{found['recognised']:.0%}"]
+        yield [title, *("–" if "nan" in cell else cell for cell in cells)]
+
+
+def main() -> None:
+    data = data_folder(__doc__)
+    print_table(["Prompt labels", *METRICS.values()], beside_peers(data, 0))
+    print_table([f"Labels {LATE} rows late", *METRICS.values()], beside_peers(data, LATE))
+    print_table(["Late, without `label_delay`", *METRICS.values()], untold(data))
+    print_table(["Thresholds", "Measured"], thresholds(data))
+    header = ["Streams", "True concepts", "Announced", "Delay, rows", "False alarms", "Recognised"]
+    print_table(header, recognised(data))
+
+
+if __name__ == "__main__":
+    main()
