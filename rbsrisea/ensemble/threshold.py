@@ -17,14 +17,14 @@ PAYBACK = 1_000  # rows over which too many or too few alerts are made up for
 
 def check_threshold(threshold: Any) -> None:
     if isinstance(threshold, str):
-        holds = threshold in ("balanced", "f1") or 0 < _alert_rate(threshold) < 1
+        holds = threshold in ("balanced", "f1") or 0 < alert_rate(threshold) < 1
     else:
         holds = is_number(threshold) and 0 < threshold < 1
     expected = '"balanced", "f1", an alert rate such as "1%", or a probability between 0 and 1'
     require("threshold", threshold, holds, expected)
 
 
-def _alert_rate(threshold: str) -> float:
+def alert_rate(threshold: str) -> float:
     match = re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", threshold)
     return float(match[1]) / 100 if match else 0.0
 
@@ -111,7 +111,7 @@ class Threshold:
                 hits = _in_order(decision.labels, tracker.n_rows) == code
                 cut = best_f1(scores, hits) / 2 if hits.sum() >= 5 else 0.25
             else:
-                cut = self._alert_cut(scores, n_new, decision.cut, _alert_rate(self.rule))
+                cut = self._alert_cut(scores, n_new, decision.cut, alert_rate(self.rule))
             decision.cut = min(max(cut, 1e-9), 1 - 1e-9)
 
     def _alert_cut(self, scores: np.ndarray, n_new: int, cut: float, rate: float) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rbsrisea.ensemble.threshold import _alert_rate
+from rbsrisea.ensemble.threshold import alert_rate
 from rbsrisea.serving.prediction import Prediction
 
 HISTORY = 4_000  # scores that the cut is fitted on
@@ -23,7 +23,7 @@ class AlertRate:
 
     def _start(self, threshold: Any, positive: Any) -> None:
         self._aim = threshold, positive
-        self.rate = _alert_rate(threshold) if isinstance(threshold, str) else 0.0
+        self.rate = alert_rate(threshold) if isinstance(threshold, str) else 0.0
         self._scores = np.zeros(HISTORY if self.rate else 0)
         self._payback = max(PAYBACK, 5 * REFIT * self.rate)
         self._count = 0
