@@ -88,6 +88,11 @@ class ArffReader:
                 attribute.column.as_text()
             elif attribute.name == selection.target and attribute.lists_integers():
                 attribute.column.as_number()  # the labels that the same rows give as CSV
+        self.zeros = {
+            a.name: "0" if a.column.type == pa.string() else 0
+            for a in self._kept.values()
+            if a.name != selection.target
+        }
 
     def __iter__(self) -> Iterator[Any]:
         parse = None

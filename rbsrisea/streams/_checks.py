@@ -1,18 +1,16 @@
-"""Refusing bad parameters by name."""
+"""The checks of `rbsrisea.params`, giving back plain numbers."""
 
-from numbers import Integral, Real
+from typing import Any
 
-
-def whole(name: str, value: object, least: int, most: int | None = None) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        number = int(value)
-        if number >= least and (most is None or number <= most):
-            return number
-    span = f"of at least {least:,}" if most is None else f"from {least:,} to {most:,}"
-    raise ValueError(f"{name} must be a whole number {span}, not {value!r}")
+from rbsrisea.params import is_number, require, require_int
 
 
-def between(name: str, value: object, least: float, most: float) -> float:
-    if isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most:
-        return float(value)
-    raise ValueError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
+def whole(name: str, value: Any, least: int, most: int | None = None) -> int:
+    require_int(name, value, least, most)
+    return int(value)
+
+
+def between(name: str, value: Any, least: float, most: float) -> float:
+    holds = is_number(value) and least <= value <= most
+    require(name, value, holds, f"a number from {least:g} to {most:g}")
+    return float(value)

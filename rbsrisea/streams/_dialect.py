@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from rbsrisea.streams._cells import NUMBER
+from rbsrisea.streams._cells import GAPS, NUMBER
 from rbsrisea.streams._input import MAX_LINE_CHARS, Block, Fault
 from rbsrisea.streams._options import Options
 
@@ -81,7 +81,9 @@ def split_header(records: list[Record], options: Options) -> tuple[list[str], li
     width = Counter(len(record.cells) for record in records[:100]).most_common(1)[0][0]
     start = next((at for at, record in enumerate(records) if not _is_title(record, width)), 0)
     first = [cell.strip() for cell in records[start].cells]
-    has_header = _is_header(first, options) if options.header is None else options.header
+    has_header = options.header
+    if has_header is None:
+        has_header = _is_header(first, records[start + 1 : start + 100], options)
     rows = records[start + has_header :]
     while len(first) > 1 and not first[-1]:  # a delimiter that ends every line
         if any("".join(row.cells[len(first) - 1 :]).strip() for row in rows):
@@ -98,9 +100,17 @@ def _is_title(record: Record, width: int) -> bool:
     return few and not re.match(NUMBER, filled[0])
 
 
-def _is_header(cells: list[str], options: Options) -> bool:
-    """A first row with numbers in it is data, unless they count the columns or it was named."""
+def _is_header(cells: list[str], below: list[Record], options: Options) -> bool:
+    """A first row with numbers in it is data, unless it was named or they look like names."""
     named = {name.casefold() for name in (options.target or "", *options.drop) if name}
     numbers = [cell for cell in cells if re.match(NUMBER, cell)]
-    counts = len(numbers) > 1 and numbers == [str(at) for at in range(len(numbers))]
-    return not numbers or counts or any(cell.casefold() in named for cell in cells)
+    if not numbers or any(cell.casefold() in named for cell in cells):
+        return True
+    if len(numbers) > 1 and numbers == [str(at) for at in range(len(numbers))]:
+        return True
+    words = set(cells) - {*numbers, *options.missing, *GAPS}
+    columns = zip(cells, *(row.cells for row in below), strict=False) if below else ()
+    return len({*filter(str.isdigit, numbers)}) == len(numbers) and any(
+        top in words and all(re.match(NUMBER, cell.strip()) for cell in rest)
+        for top, *rest in columns
+    )

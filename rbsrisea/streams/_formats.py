@@ -32,7 +32,10 @@ _OPENINGS = {
 
 
 class Reader(Protocol):
-    """Yields tables or lists of dicts, with the target in them and no dropped column."""
+    """Yields tables or lists of dicts, with the target in them and no dropped column.
+
+    A sparse format's reader also has `zeros`: each declared feature's value where a row omits it.
+    """
 
     selection: Selection
 
@@ -51,9 +54,8 @@ def open_reader(path: str, source: Input, options: Options, stack: contextlib.Ex
         from rbsrisea.streams._parquet import ParquetReader
 
         return ParquetReader(source, options, stack)
-    blocks = stack.enter_context(contextlib.closing(source.blocks(options.encoding)))  # type: ignore[type-var]
-    first = next(blocks, Block(1, ""))
-    if not first.text.strip():
+    blocks = source.blocks(options.encoding)
+    if not (first := next((block for block in blocks if block.text.strip()), None)):
         raise Fault("the file is empty")
     return _TEXT_READERS[name or _recognise(first)](itertools.chain([first], blocks), options)
 

@@ -1,16 +1,20 @@
 """A file or standard input, as blocks of lines."""
 
+import codecs
 import contextlib
 import gzip
 import io
 import os
+import select
 import sys
+import time
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-FIRST_BLOCK_CHARS = 2**19  # from which the dialect and the types are found
-BLOCK_CHARS = 2**21
+FIRST_BLOCK_BYTES = 2**19  # from which the dialect and the types are found
+BLOCK_BYTES = 2**21
+FIRST_PATIENCE, PATIENCE = 2.0, 0.1  # the seconds that a pipe gets to fill those blocks
 MAX_LINE_CHARS = 2**26
 _ESCAPES = "surrogateescape"  # keeps bad bytes until their line is known
 
@@ -50,6 +54,8 @@ class Input:
         zipped = self._file.peek(2)[:2] == b"\x1f\x8b"
         self.bytes: Any = gzip.GzipFile(fileobj=self._file) if zipped else self._file
         self.is_plain_file = bool(self._size) and not zipped
+        # Windows can't select on a pipe, and gzip waits for its own blocks.
+        self._live = os.name == "posix" and not zipped and not self._file.seekable()
         self.progress: float | None = 0.0 if self._size else None
 
     def starts_with(self, magic: bytes) -> bool:
@@ -57,29 +63,44 @@ class Input:
             return self.bytes.peek(len(magic)).startswith(magic)
 
     def blocks(self, encoding: str) -> Iterator[Block]:
-        reader = io.TextIOWrapper(self.bytes, encoding, _ESCAPES)
-        try:
-            line = 1
-            while text := self._read(reader, line):
+        decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder(encoding)(_ESCAPES), translate=True
+        )
+        line, held, ended = 1, "", False
+        while not ended:
+            data, ended = self._read(first=line == 1)
+            try:
+                text = held + decoder.decode(data, ended)
+            except UnicodeError as error:
+                raise Fault(f"not {encoding} text ({error})") from None
+            cut = len(text) if ended else text.rfind("\n") + 1
+            text, held = text[:cut], text[cut:]
+            if text:
                 _check_text(text, line, encoding)
                 yield Block(line, text.removeprefix("\ufeff") if line == 1 else text)
                 line += text.count("\n")
-        finally:
-            with contextlib.suppress(ValueError):
-                reader.detach()  # or it would close standard input
+            if len(held) > MAX_LINE_CHARS:
+                raise Fault(f"a line is over {MAX_LINE_CHARS:,} characters", line)
 
-    def _read(self, reader: io.TextIOWrapper, line: int) -> str:
-        try:
-            with unzipping():
-                text = reader.read(FIRST_BLOCK_CHARS if line == 1 else BLOCK_CHARS)
-                rest = reader.readline(MAX_LINE_CHARS)
-        except UnicodeError as error:
-            raise Fault(f"not {reader.encoding} text ({error})") from None
-        if len(rest) == MAX_LINE_CHARS:
-            raise Fault(f"a line is over {MAX_LINE_CHARS:,} characters", line + text.count("\n"))
+    def _read(self, first: bool) -> tuple[bytes, bool]:
+        """A block's bytes, and whether they are the last."""
+        size = FIRST_BLOCK_BYTES if first else BLOCK_BYTES
+        if self._live:
+            return self._read_pipe(size, FIRST_PATIENCE if first else PATIENCE)
+        with unzipping():
+            data = self.bytes.read(size)
         if self._size:
             self.progress = min(1.0, self._file.tell() / self._size)
-        return text + rest
+        return data, len(data) < size
+
+    def _read_pipe(self, size: int, patience: float) -> tuple[bytes, bool]:
+        """Wait for some bytes, and then only briefly for more."""
+        data = bytearray(more := self._file.read1(size))
+        deadline = time.monotonic() + patience
+        while more and len(data) < size and (left := deadline - time.monotonic()) > 0:
+            if select.select([self._file], [], [], left)[0]:
+                data += (more := self._file.read1(size - len(data)))
+        return bytes(data), not more
 
 
 @contextlib.contextmanager

@@ -6,15 +6,21 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
+
+from rbsrisea.streams._cells import Column, decimal_mark
 from rbsrisea.streams._input import Block, Fault, shown
 from rbsrisea.streams._options import Options
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Decimals, amounts and dates. A whole number in quotes is taken for a code.
+_QUANTITY = re.compile(r"\d[-/.,]\d|\d[-/. ][A-Za-z]{3}[-/. ]\d|[$€£¥] ?\d|\d ?[$€£¥%]")
 _KINDS = {int: "a number", float: "a number", bool: "a number", str: "text", datetime: "a date"}
 MAX_KEYS = 100_000  # whose kinds are kept, to hold later values to them
+
+Line = tuple[int, dict[str, Any]]
 
 
 class JsonlReader:
@@ -24,8 +30,6 @@ class JsonlReader:
         self._options = options
         self._blocks = ([(n, _parse(text, n)) for n, text in block.lines()] for block in blocks)
         self._first = next(self._blocks)
-        if not self._first:
-            raise Fault("the file is empty")
         names = list(dict.fromkeys(name for _, row in self._first for name in row))
         dropped = {name.casefold() for name in options.drop}
         kept = [name for name in self._first[0][1] if name.casefold() not in dropped]
@@ -33,9 +37,16 @@ class JsonlReader:
         if options.target is None:
             self._check_target_is_last()
         self._kinds: dict[str, str] = {}
+        self._columns: dict[str, Column] = {}
 
     def __iter__(self) -> Iterator[list[dict[str, Any]]]:
         for rows in itertools.chain([self._first], self._blocks):
+            texts: dict[str, list[Line]] = {}
+            for line, row in rows:
+                for name in self._tidy(row):
+                    texts.setdefault(name, []).append((line, row))
+            for name, holders in texts.items():
+                self._read_text(name, holders)
             yield [self._check(row, line) for line, row in rows]
 
     def _check_target_is_last(self) -> None:
@@ -44,7 +55,8 @@ class JsonlReader:
             if target in row and next(key for key in reversed(row) if key not in dropped) != target:
                 raise Fault("the rows end in different keys, so the target must be named", line)
 
-    def _check(self, row: dict[str, Any], line: int) -> dict[str, Any]:
+    def _tidy(self, row: dict[str, Any]) -> Iterator[str]:
+        """Drop keys, trim text and empty what is missing. Yields the keys that hold text."""
         for name in self.selection.dropped:
             row.pop(name, None)
         for name in self.selection.categories & row.keys():
@@ -52,25 +64,39 @@ class JsonlReader:
                 row[name] = json.dumps(row[name])
         for name, value in row.items():
             if type(value) is str:
-                row[name] = value = self._from_text(name, value)
-            elif type(value) is float and not math.isfinite(value):
+                row[name] = None if (text := value.strip()) in self._options.missing else text
+                if row[name] is not None and self._kinds.get(name) != "text":
+                    yield name
+
+    def _read_text(self, name: str, holders: list[Line]) -> None:
+        """Read the decimals and dates that JSON carries as strings, as a CSV column's are read."""
+        if name == self.selection.target or name in self.selection.categories:
+            return
+        texts = [row[name] for _, row in holders]
+        if name not in self._columns:
+            if len(self._columns) >= MAX_KEYS or not self._holds_quantities(texts):
+                return
+            decimal = self._options.decimal or decimal_mark([pa.array(texts)], ";")
+            self._columns[name] = Column(name, self._options, decimal)
+        values = self._columns[name].convert(pa.array(texts), [line for line, _ in holders])
+        for (_, row), value in zip(holders, values.to_pylist(), strict=True):
+            row[name] = value
+
+    def _holds_quantities(self, texts: list[str]) -> bool:
+        if pattern := self._options.date_format:
+            with contextlib.suppress(ValueError):
+                return bool(datetime.strptime(texts[0], pattern))
+        return any(map(_QUANTITY.search, texts))
+
+    def _check(self, row: dict[str, Any], line: int) -> dict[str, Any]:
+        for name, value in row.items():
+            if type(value) is float and not math.isfinite(value):
                 if math.isinf(value):
                     raise Fault(f"{shown(name)} is not a finite number", line)
                 row[name] = value = None
             if value is not None and self._kinds.get(name, "") != _KINDS.get(type(value)):
                 self._settle(name, value, line)
         return row
-
-    def _from_text(self, name: str, text: str) -> Any:
-        if text in self._options.missing:
-            return None
-        may_be_date = self._kinds.get(name) != "text" and name not in self.selection.categories
-        if may_be_date and (self._options.date_format or _ISO_DATE.match(text)):
-            with contextlib.suppress(ValueError):
-                pattern = self._options.date_format
-                time = datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)
-                return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
-        return text
 
     def _settle(self, name: str, value: Any, line: int) -> None:
         if type(value) not in _KINDS:

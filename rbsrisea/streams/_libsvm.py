@@ -18,6 +18,7 @@ class LibsvmReader:
 
     def __init__(self, blocks: Iterator[Block], options: Options) -> None:
         self._blocks = blocks
+        self.zeros: dict[str, Any] = {}  # the format declares no columns
         if options.categories:
             raise Fault("libsvm files hold numbers only, so categories can't be set")
         indices = {name for name in options.drop if name.isdigit()}

@@ -57,6 +57,8 @@ def write(
                     f"{path}: the rows from {rows + 1:,} on don't fit: {error}"
                 ) from None
             rows += len(table)
+            if path == "-":
+                file.flush()
         if writer is None:
             raise ValueError(f"{path}: there are no rows to write")
     return rows

@@ -12,13 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rbsrisea.params import require, require_int
 from rbsrisea.streams._batches import BATCH_SIZE, Batch, ahead, join, rebatch
-from rbsrisea.streams._checks import whole
 from rbsrisea.streams._formats import FORMATS, open_reader
 from rbsrisea.streams._input import Fault, Input, ReadError, shown
-from rbsrisea.streams._options import MISSING, Options
+from rbsrisea.streams._options import MISSING, Options, find
 from rbsrisea.streams.generator import MAX_CLASSES
 from rbsrisea.streams.summary import Summary
+
+MAX_SPREAD_CELLS = 200_000_000
 
 
 def read(
@@ -65,14 +67,12 @@ def read(
     >>> list(read(path, "fraud"))
     [({'price': 9.5, 'country': 'FR'}, 'no'), ({'price': None, 'country': 'DE'}, 'yes')]
     """
-    if not isinstance(target, str | None):
-        raise ValueError(f"target must be a column's name, not {target!r}")
-    if format not in (None, *FORMATS):
-        raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
-    if delimiter is not None and not (len(delimiter) == 1 and delimiter.isascii()):
-        raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
+    require("target", target, isinstance(target, str | None), "a column's name")
+    require("format", format, format in (None, *FORMATS), f"one of {', '.join(FORMATS)}")
+    require("decimal", decimal, decimal in (None, ".", ","), '"." or ","')
+    if delimiter is not None:
+        single = len(delimiter) == 1 and delimiter.isascii()
+        require("delimiter", delimiter, single, "one ASCII character")
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
     except LookupError:
@@ -108,6 +108,7 @@ class Source:
         self._repeatable = path != "-" and os.path.isfile(path)
         blocks = self._pass()
         first = next(blocks)  # so that the faults of the first rows are raised at once
+        self._first_names = _names(first[0])
         self._only_pass = None if self._repeatable else itertools.chain([first], blocks)
         if self._repeatable:
             self.progress = 0.0
@@ -116,7 +117,7 @@ class Source:
         return f"Source({self.path!r}, target={self.target!r})"
 
     def __iter__(self) -> Iterator[tuple[dict[str, Any], Any]]:
-        for X, y in rebatch(self._blocks(), 256):
+        for X, y in self._cut(256):
             rows = X if isinstance(X, list) else X.to_pylist()
             yield from zip(rows, [None] * len(rows) if y is None else y.tolist(), strict=True)
 
@@ -124,10 +125,11 @@ class Source:
         """Yield `(X, y)` for `size` rows at a time, while a thread parses the next.
 
         X is an Arrow table, or a list of dicts for JSON Lines and the sparse formats.
+        A pipe's batches may be smaller, so that the rows that have come don't wait for more.
         """
-        whole("size", size, 1)
+        require_int("size", size, 1)
         if not self._repeatable:  # a thread that waits on a pipe could not be interrupted
-            return rebatch(self._blocks(), size)
+            return self._cut(size)
         if size < BATCH_SIZE:
             return rebatch(ahead(self._blocks()), size)
         return ahead(rebatch(self._blocks(), size))
@@ -135,6 +137,37 @@ class Source:
     def arrays(self) -> Batch:
         """The whole file as one batch."""
         return join(list(self._blocks()))
+
+    def table(self) -> Batch:
+        """The whole file as one Arrow table, with the zeros that a sparse format leaves out."""
+        X, y = self.arrays()
+        if isinstance(X, pa.Table):
+            return X, y
+        if self._zeros is None:
+            omitted = dict.fromkeys(_names(X))
+        else:
+            omitted = self._zeros or dict.fromkeys(sorted(_names(X), key=int), 0)
+        if (n_cells := len(X) * len(omitted)) > MAX_SPREAD_CELLS:
+            raise ReadError(
+                f"{self.name} would make a table of {n_cells:,} cells; "
+                f"the limit for sparse formats is {MAX_SPREAD_CELLS:,}"
+            )
+        columns = {name: pa.array([x.get(name, fill) for x in X]) for name, fill in omitted.items()}
+        return pa.table(columns), y
+
+    def column(self, name: str) -> str:
+        """The file's spelling of a feature's name, which may be given in any letter case."""
+        try:
+            found = find(name, [*self._first_names, *filter(None, [self.target])])
+        except Fault as fault:
+            raise ReadError(f"{self.name}: {fault}") from None
+        if found == self.target:
+            raise ReadError(f"{self.name}: {shown(found)} is the target; name another as target")
+        return found
+
+    def _cut(self, size: int) -> Iterator[Batch]:
+        """Batches of at most `size` rows, each from one block."""
+        return (batch for block in self._blocks() for batch in rebatch([block], size))
 
     def _blocks(self) -> Iterator[Batch]:
         if self._repeatable:
@@ -151,6 +184,7 @@ class Source:
                 source = Input(self.path, stack)
                 reader = open_reader(self.path, source, self._options, stack)
                 self.target = reader.selection.target
+                self._zeros: dict[str, Any] | None = getattr(reader, "zeros", None)
                 for rows in filter(len, reader):
                     X, y = (
                         (rows, None) if self.target is None else _split(rows, self.target, summary)
@@ -191,6 +225,10 @@ def _split(rows: Any, target: str, summary: Summary) -> Batch:
     if labels.null_count:
         return X, np.array(labels.to_pylist(), dtype=object)
     return X, labels.to_numpy(zero_copy_only=False)
+
+
+def _names(X: Any) -> list[str]:
+    return X.column_names if isinstance(X, pa.Table) else [*{n: None for x in X for n in x}]
 
 
 def _words(words: Sequence[str]) -> tuple[str, ...]:

@@ -18,5 +18,5 @@ def file(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a small file span many blocks, so that it takes the paths of a large one."""
-    monkeypatch.setattr(_input, "FIRST_BLOCK_CHARS", 400)
-    monkeypatch.setattr(_input, "BLOCK_CHARS", 150)
+    monkeypatch.setattr(_input, "FIRST_BLOCK_BYTES", 400)
+    monkeypatch.setattr(_input, "BLOCK_BYTES", 150)

@@ -100,6 +100,35 @@ def test_json_lines(file):
     assert (found.numbers, found.categories, found.times) == (["a.b"], ["new"], ["t"])
 
 
+def test_json_strings_that_hold_decimals_or_dates_are_read_as_in_csv(file, small_blocks):
+    line = '{"price": "1.50", "day": "13.02.2024", "zip": "007", "city": " Oslo ", "y": "1.0"}\n'
+    x = {"price": 1.5, "day": datetime(2024, 2, 13), "zip": "007", "city": "Oslo"}
+    assert list(read(file(line * 20, "a.jsonl"))) == [(x, "1.0")] * 20
+    assert read(file(line, "a.jsonl"), categories="price").summary.numbers == []
+    with pytest.raises(ReadError, match="line 21: 'free' in column 'price'"):
+        list(read(file(line * 20 + line.replace("1.50", "free"), "a.jsonl")))
+    compact = read(file('{"day": "20240213", "y": 0}', "a.jsonl"), date_format="%Y%m%d")
+    assert list(compact) == [({"day": x["day"]}, 0)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns"),
+    [
+        ("a.libsvm", "1 10:5\n0 2:3", {"2": [0, 3], "10": [5, 0]}),
+        ("a.jsonl", '{"a": 1, "y": 1}\n{"b": 2, "y": 0}', {"a": [1, None], "b": [None, 2]}),
+        (
+            "a.arff",
+            "@attribute a real\n@attribute b real\n@attribute c {0,1,2}\n@attribute y {0,1}\n"
+            "@data\n{1 ?, 3 1}\n{2 2}",
+            {"a": [0, 0], "b": [None, 0], "c": ["0", "2"]},
+        ),
+    ],
+)
+def test_a_table_has_what_the_format_means_by_omission(file, name, text, columns):
+    X, y = read(file(text, name)).table()
+    assert (list(X.to_pydict().items()), y.tolist()) == (list(columns.items()), [1, 0])
+
+
 def test_parquet_types(tmp_path):
     columns = {"d": [Decimal("1.5")], "s": [{"n": 2}], "tags": [[1]]}
     pq.write_table(pa.table(columns | {"y": pa.array(["a"]).dictionary_encode()}), tmp_path / "p")

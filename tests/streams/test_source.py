@@ -1,12 +1,13 @@
 import gzip
 import io
+import os
 import pickle
 import random
 import tracemalloc
 
 import pytest
 
-from rbsrisea.streams import ReadError, read, recipe, write
+from rbsrisea.streams import ReadError, _input, read, recipe, write
 
 TEXT = "Label,id,when,size,city\n" + "a,1,2024-01-01,2.5,Oslo\n,2,2024-01-02,,Rome\n" * 50
 
@@ -62,6 +63,28 @@ def test_standard_input_is_recognised_and_read_once(tmp_path, monkeypatch, suffi
     assert list(source) == list(stream)
     with pytest.raises(ReadError, match="only once"):
         list(source)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows can't wait on a pipe for a limited time")
+@pytest.mark.parametrize("header", [b"a,y\r\n", b"@attribute a string\n@attribute y real\n@data\n"])
+def test_a_slow_pipe_gives_the_rows_that_have_come(monkeypatch, header):
+    monkeypatch.setattr(_input, "FIRST_PATIENCE", 0.01)
+    outlet, inlet = os.pipe()
+    with open(outlet) as stdin, open(inlet, "wb", buffering=0) as producer:
+        monkeypatch.setattr("sys.stdin", stdin)
+        producer.write(header + b"x,0\r\nz\xc3")  # it stops within a character
+        batches = read("-").batches()
+        assert next(batches)[0].to_pydict() == {"a": ["x"]}
+        producer.write(b"\xa9,1\r\n")
+        assert next(batches)[0].to_pydict() == {"a": ["zé"]}
+        producer.close()
+        assert list(batches) == []
+
+
+def test_numbers_in_a_header_are_names_beside_a_word_above_numbers(file):
+    assert list(read(file("2,10,label\n5,6,1\n"))) == [({"2": 5, "10": 6}, 1)]
+    assert len(list(read(file("2,10,yes\n5,6,no\n")))) == 2
+    assert len(list(read(file("2,?,1\n5,6,0\n")))) == 2
 
 
 def test_paths_and_names_stay_text(file):
