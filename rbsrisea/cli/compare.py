@@ -59,6 +59,7 @@ def compare(
         (models.short_name(text), models.build_model(text)) for text in model or ()
     )
     sources = options.open_streams(streams, reading)
+    arrival |= options.find_clocks(arrival, sources)
     for learner in line_up.values() or grid.default_models():
         warm_up(learner)  # compiles once, here, and not in each worker
     with progress_bar("Comparing", "runs") as update:

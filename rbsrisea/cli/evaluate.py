@@ -9,7 +9,7 @@ import typer
 
 from rbsrisea.cli import models, options
 from rbsrisea.cli.groups import Settings
-from rbsrisea.cli.summary import course, print_facts, print_scores, understood
+from rbsrisea.cli.summary import course, print_facts, print_scores, understood, warn_of_labels
 from rbsrisea.cli.terminal import out, print_json, progress_bar
 from rbsrisea.evaluate import prequential
 from rbsrisea.evaluate.prepare import reseed, warm_up
@@ -32,6 +32,7 @@ def evaluate(
     options.check_plot(plot)
     (source,) = options.open_streams([stream], reading, seed)
     label = None if positive is None else options.find_label(positive, source)
+    clocks = options.find_clocks(arrival, [source])
     learner = _learner(model, seed, threshold, label)
     warm_up(learner)
     with progress_bar(source.name) as update, _blaming(models.short_name(model)):
@@ -42,9 +43,10 @@ def evaluate(
             window=window,
             limit=limit,
             progress=lambda rows: update(rows, _share_done(rows, source, limit)),
-            **arrival,
+            **arrival | clocks,
         )
     result.model_name = models.short_name(model)
+    warn_of_labels(result.classes)
     if plot:
         from rbsrisea import report
 
@@ -52,7 +54,7 @@ def evaluate(
     if as_json:
         print_json(_file_facts(source) | result.to_dict())
         return
-    print_facts(understood(result, source))
+    print_facts(understood(result, source, clocks.values()))
     print_scores([result])
     if facts := course(result):
         out.print()

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from rbsrisea import checkpoint
@@ -11,9 +10,9 @@ from rbsrisea.base import ChunkLearner
 from rbsrisea.cli import models, options
 from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.saved import Features, Trusted, open_checkpoint
-from rbsrisea.cli.summary import columns_found, listed, print_facts
+from rbsrisea.cli.summary import columns_found, listed, print_facts, warn_of_labels
 from rbsrisea.cli.terminal import print_json, progress_bar
-from rbsrisea.evaluate.feed import pick
+from rbsrisea.evaluate.feed import labelled_rows
 from rbsrisea.evaluate.prepare import reseed
 from rbsrisea.serving.health import plain
 
@@ -60,8 +59,7 @@ def learn(
             if not n_read:
                 features.check(X, source.name)
                 _configure(learner, threshold, positive, [*learner.classes, *y])
-            labelled = np.flatnonzero(np.not_equal(y, None))  # type: ignore[call-overload]
-            learner.learn_many(features.retype(pick(X, labelled)), y[labelled])
+            learner.learn_many(*labelled_rows(features.retype(X), y))
             n_read += len(y)
             if save_every and n_read % save_every < len(y):
                 checkpoint.save(saved, path)
@@ -71,6 +69,7 @@ def learn(
     if positive is not None and learner.positive not in learner.classes:
         raise ValueError(f"--positive {positive} is not among the labels {listed(learner.classes)}")
     checkpoint.save(saved, path)
+    warn_of_labels(learner.classes)
     _report(learner, source, path, learner.n_learned - before, continued, as_json)
 
 

@@ -61,6 +61,15 @@ def _is_file(stream: Any) -> bool:
     return hasattr(stream, "summary")
 
 
+def find_clocks(arrival: dict[str, Any], streams: list[Any]) -> dict[str, Any]:
+    """The options of `arrival` that name a column, with the name as the files spell it."""
+    named = {option: name for option, name in arrival.items() if isinstance(name, str)}
+    named.pop("delay_unit", None)
+    for file in filter(_is_file, streams):
+        named = {option: file.column(name) for option, name in named.items()}
+    return named
+
+
 def find_label(text: str, stream: Any) -> Any:
     """Read a label typed on the command line as the type that a stream's labels have."""
     # An open file has read its first rows, and generators number their classes.

@@ -46,7 +46,8 @@ def predict(
     as_text = [name for name in keep or () if name.casefold() not in numbers]  # 007 stays 007
     reading["categories"] = [*reading.get("categories", ()), *as_text]
     source = streams.read(file, labelled=False, **reading)
-    n_rows = streams.write(_score(model, features, source, keep or []), output)
+    kept = [source.column(name) for name in keep or ()]
+    n_rows = streams.write(_score(model, features, source, kept), output)
     if output != "-":
         err.print(printable(f"Wrote {n_rows:,} predictions to {output}"))
 
@@ -67,19 +68,10 @@ def _score(model: Any, features: Features, source: Any, keep: list[str]) -> Iter
             proba = np.asarray(model.predict_proba_many(rows, calibrated=True))
             chosen = np.asarray(model.predict_proba_many(rows)).argmax(axis=1)
             answers = dict(zip(names, [labels.take(chosen), *proba.T], strict=True))
-            yield pa.table(dict(_column(X, name) for name in keep) | answers), None
+            yield pa.table({name: _column(X, name) for name in keep} | answers), None
             n_rows += len(X)
             update(n_rows, source.progress)
 
 
-def _column(X: Any, name: str) -> tuple[str, Any]:
-    from rbsrisea.streams._input import Fault
-    from rbsrisea.streams._options import find
-
-    if isinstance(X, list):
-        return name, [x.get(name) for x in X]
-    try:
-        name = find(name, X.column_names)
-    except Fault as fault:
-        raise ValueError(str(fault)) from None
-    return name, X[name]
+def _column(X: Any, name: str) -> Any:
+    return [x.get(name) for x in X] if isinstance(X, list) else X[name]

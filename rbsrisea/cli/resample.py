@@ -8,11 +8,11 @@ import typer
 
 from rbsrisea.cli import options
 from rbsrisea.cli.groups import Settings
-from rbsrisea.cli.summary import columns_found, print_facts, print_table
+from rbsrisea.cli.summary import columns_found, print_facts, print_table, warn_of_labels
 from rbsrisea.cli.terminal import err, print_json
+from rbsrisea.evaluate.feed import labelled_rows
 from rbsrisea.schema.values import natural_order
 
-MAX_SPREAD_CELLS = 200_000_000
 METHODS = {"random-balance": "RandomBalance", "acc-smote": "ACCSMOTE", "ovmedpc": "OVMEDPC"}
 
 
@@ -37,9 +37,14 @@ def resample(
     sampler.set_params(standardize=standardize, random_state=seed)
     source = streams.read(file, **reading)
     with err.status("Resampling"):
-        X, y = _read_whole(source)
+        X, y = labelled_rows(*source.table())
+        if len(source.summary.classes) < 2:
+            raise ValueError(f"the target {source.target!r} needs two classes to rebalance")
         new_X, new_y = sampler.fit_resample(X, y)
         streams.write([(new_X, new_y)], output, target=str(source.target))
+    warn_of_labels(source.summary.classes)
+    if n_unlabelled := source.summary.unlabelled:
+        err.print(f"Rows without a label, left out: {n_unlabelled:,}")
     if str(output) == "-":
         return
     groups = {
@@ -74,17 +79,3 @@ def _sampler(method: str, **parameters: int | None) -> Any:
     for key in given.keys() - sampler.get_params().keys():
         raise ValueError(f"--{key[2:]} doesn't apply to {method}")
     return sampler.set_params(**given)
-
-
-def _read_whole(source: Any) -> tuple[Any, Any]:
-    import pandas as pd
-
-    X, y = source.arrays()
-    if isinstance(X, list):  # JSON Lines or a sparse format: absent keys become gaps
-        if (n_cells := len(X) * len(set().union(*X))) > MAX_SPREAD_CELLS:
-            raise ValueError(
-                f"{source.name} would make a table of {n_cells:,} cells; "
-                f"the limit for sparse formats is {MAX_SPREAD_CELLS:,}"
-            )
-        X = pd.DataFrame(X)
-    return X, y

@@ -45,7 +45,11 @@ class Features:
 
     def check(self, X: Any, source: str) -> None:
         """Refuse a table with none of the features, and name those that it lacks."""
-        if isinstance(X, list) or not self.names:  # sparse rows leave features out by design
+        if not self.names:
+            return
+        if isinstance(X, list):  # sparse rows leave features out by design
+            if all(map(self.names.keys().isdisjoint, X)):
+                err.print(printable(f"The first rows of {source} have no feature of the model's."))
             return
         present = set(X.column_names)
         lacking = [name for name in self.names if name not in present]

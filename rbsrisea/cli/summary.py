@@ -1,13 +1,14 @@
 """Results as a person reads them in a terminal."""
 
 import math
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from rich import box
 from rich.table import Table
 
-from rbsrisea.cli.terminal import out, printable
+from rbsrisea.cli.terminal import err, out, printable
 from rbsrisea.evaluate import Result
 from rbsrisea.evaluate.measures import MEASURES, show
 
@@ -61,8 +62,19 @@ def print_scores(results: Sequence[Result]) -> None:
     print_table(["", *(result.model_name for result in results)], lines)
 
 
-def understood(result: Result, stream: Any) -> dict[str, str]:
-    """What the run took the stream to be."""
+def warn_of_labels(classes: Collection[Any]) -> None:
+    """Point out a target that may be the wrong column, and a class that may be typed two ways."""
+    if len(classes) == 1:
+        err.print(f"Every label is {next(iter(classes))!a}. Is --target the right column?")
+    seen: dict[str, Any] = {}
+    for label in classes:
+        plain = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")
+        if (twin := seen.setdefault(plain, label)) != label:
+            err.print(f"The labels {twin!a} and {label!a} look alike, but count as two classes.")
+
+
+def understood(result: Result, stream: Any, clocks: Collection[str] = ()) -> dict[str, str]:
+    """What the run took the stream to be. The columns in `clocks` weren't features."""
     facts = {"Stream": result.stream_name, "Rows": f"{result.n_rows:,}"}
     if summary := getattr(stream, "summary", None):
         facts["Target"] = str(stream.target)
@@ -73,7 +85,7 @@ def understood(result: Result, stream: Any) -> dict[str, str]:
         f"none: {result.scored}" if result.positive is None else str(result.positive)
     )
     if summary:
-        facts |= columns_found(summary)
+        facts |= columns_found(summary, clocks)
         if summary.rows != result.n_rows:
             facts["Missing cells"] += f", in the {summary.rows:,} rows read"
     facts["Labels"] = result.labels
@@ -86,8 +98,10 @@ def understood(result: Result, stream: Any) -> dict[str, str]:
     return facts
 
 
-def columns_found(summary: Any) -> dict[str, str]:
+def columns_found(summary: Any, clocks: Collection[str] = ()) -> dict[str, str]:
     kinds = {"Numbers": summary.numbers, "Categories": summary.categories, "Times": summary.times}
+    kinds = {kind: [name for name in names if name not in clocks] for kind, names in kinds.items()}
+    kinds["Not features"] = list(clocks)
     facts = {kind: f"{len(names):,}: {listed(names)}" for kind, names in kinds.items() if names}
     return facts | {"Missing cells": f"{summary.missing:,}"}
 

@@ -76,7 +76,7 @@ class Arrival:
             return pace
         if self.by_rows:
             return f"{pace}, {self.delay:,} rows late"
-        return f"{pace}, {self.delay} late by {self.time}"
+        return f"{pace}, {str(self.delay).removesuffix(', 0:00:00')} late by {self.time}"
 
 
 def _span(value: Any) -> float:

@@ -49,11 +49,8 @@ class Cell:
         except Exception as error:
             return self.failed(error)
         size = _megabytes(result.model)
-        result.model, result.model_name, result.stream_name = (
-            None,
-            self.model_name,
-            self.stream_name,
-        )
+        result.model = None
+        result.model_name, result.stream_name = self.model_name, self.stream_name
         return Run(self.model_name, self.stream_name, self.seed, result, size)
 
     def failed(self, error: Exception) -> Run:

@@ -110,6 +110,12 @@ def pick(X: Any, rows: np.ndarray) -> Any:
     return nw.from_native(X)[rows].to_native() if _is_frame(X) else X[rows]
 
 
+def labelled_rows(X: Any, y: np.ndarray) -> Batch:
+    """The rows of a file's batch that have a label."""
+    rows = np.flatnonzero(np.not_equal(y, None))  # type: ignore[call-overload]
+    return (X, y) if len(rows) == len(y) else (pick(X, rows), y[rows])
+
+
 def _read_pair(X: Any, y: Any) -> Batch:
     if not isinstance(y, np.ndarray) or y.ndim != 1:
         y = read_labels(y)

@@ -55,6 +55,19 @@ def test_late_labels(command, export):
     assert unanswered("--time", "at", "--delay", "wait", "--delay-unit", "1h") == 1
 
 
+def test_clocks_are_found_like_other_columns_and_are_not_listed_as_features(command, export):
+    words = command("evaluate", export, "--time", "AT", "--delay", "Wait").words
+    assert "Numbers 2: $a_b^$, x" in words and "Not features 2: wait, at" in words
+    assert "did you mean 'wait'" in command("evaluate", export, "--delay", "wiat").err
+    assert "is the target" in command("evaluate", export, "--target", "wait", "--delay", "wait").err
+
+
+def test_doubtful_labels_are_named(command):
+    Path("rows.csv").write_text("a,y\n1,ok\n2,bad\n3,OK\n")
+    assert "'OK' and 'ok' look alike" in command("evaluate", "rows.csv").err
+    assert "Every label is 'ok'" in command("evaluate", "rows.csv", "--limit", 1).err
+
+
 def test_other_models(command, export):
     Path("my_models.py").write_text("from river.dummy import NoChangeClassifier as Mine")
     for text, name in {

@@ -49,14 +49,23 @@ def test_rows_get_the_models_answers_and_the_checkpoint_stays(command, export):
 )
 def test_categories_and_ids_that_look_like_numbers_stay_text(command, codes, name, text):
     Path(name).write_text(text)
-    scored = table(command("predict", name, "-c", "model", "--keep", "id"))
+    scored = table(command("predict", name, "-c", "model", "--keep", "ID"))
     assert scored["id"].tolist() == ["001", "002"]
     assert scored["prediction"].tolist() == [True, False]
+
+
+def test_learn_and_predict_take_the_readers_options(command):
+    Path("rows.csv").write_text("é;y\n" + "1,234;0\n5,678;1\n" * 50, "cp1252")
+    reading = "rows.csv", "-c", "model", "--encoding", "cp1252", "--decimal", ","
+    assert command("learn", *reading).status == 0
+    assert table(command("predict", *reading))["prediction"].tolist() == [0, 1] * 50
 
 
 def test_absent_features_are_named(command, codes):
     Path("rows.csv").write_text("code,other\nx,1\n")
     assert "taken as missing: size" in command("predict", "rows.csv", "-c", "model").err
+    Path("rows.jsonl").write_text('{"other": 1}')
+    assert "no feature of the model's" in command("predict", "rows.jsonl", "-c", "model").err
 
 
 @pytest.mark.parametrize(

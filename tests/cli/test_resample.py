@@ -26,6 +26,14 @@ def test_a_sparse_file_keeps_its_rows(command):
     before, after = list(streams.read("in.libsvm")), list(streams.read("out.jsonl"))
     assert [({k: v for k, v in x.items() if v}, y) for x, y in after[:6]] == before[:6]
     assert sum(y for _, y in after) == 24
+    assert all(list(x) == [*"12349"] and None not in x.values() for x, _ in after)
+
+
+def test_rows_without_a_label_are_left_out_and_counted(command):
+    rows = "".join(f"{row},{int(row < 6)}\n" for row in range(30))
+    Path("in.csv").write_text(f"a,y\n{rows}99,\n")
+    assert "left out: 1" in command("resample", "in.csv", "-o", "out.csv").err
+    assert pd.read_csv("out.csv")["a"].max() == 29
 
 
 @pytest.mark.parametrize(
