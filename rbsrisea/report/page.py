@@ -19,10 +19,14 @@ if TYPE_CHECKING:
 
 CAPTIONS = {
     "ranks": "Mean ranks, the best on the left. A bar joins models that the test can't tell apart.",
-    "scores": "Scores per window, with each model's overall score. Dotted lines are true drifts.",
-    "concepts": "Concepts in the first run. A recognised concept takes the colour of the true one "
-    "that it was founded in; a second one founded there is grey.",
+    "scores": "Scores per window, with each model's overall score.",
+    "concepts": "Concepts in the first run.",
     "pool": "The ensembles' members in the first run.",
+}
+WITH_TRUE_CONCEPTS = {
+    "scores": " Dotted lines are true drifts.",
+    "concepts": " A recognised concept takes the colour of the true one that it was founded in; "
+    "a second one founded there is grey.",
 }
 Drawn = dict[str | None, dict[str, Figure]]
 
@@ -93,13 +97,15 @@ def _page(comparison: "Comparison", metric: str, drawn: Drawn) -> str:
 def _section(
     comparison: "Comparison", stream: str | None, drawn: dict[str, Figure]
 ) -> dict[str, Any]:
+    first = None if stream is None else comparison.results(stream)[0]
+    notes = WITH_TRUE_CONCEPTS if first and first.stretches else {}
     images = {
-        CAPTIONS[kind]: base64.b64encode(render(figure, "svg")).decode()
+        CAPTIONS[kind] + notes.get(kind, ""): base64.b64encode(render(figure, "svg")).decode()
         for kind, figure in drawn.items()
     }
     return {
         "scores": tables.cells(comparison, stream),
         "recognition": tables.cells(comparison, stream, RECOGNITION).T,
         "images": images,
-        "first": None if stream is None else comparison.results(stream)[0],
+        "first": first,
     }
