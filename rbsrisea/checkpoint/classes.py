@@ -49,6 +49,7 @@ PLACES = {
     "SubEnsemble": "baselines.nie:SubEnsemble",
     "UCB": "baselines.ucb:UCB",
     # Members and samplers
+    "Bayes": "members.bayes:Bayes",
     "RiverMember": "members.wrapped:RiverMember",
     "SklearnMember": "members.wrapped:SklearnMember",
     "Tree": "members.trees:Tree",

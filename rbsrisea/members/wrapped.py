@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from rbsrisea.members._table import HUGE, fill_table
+from rbsrisea.members.bayes import frozen
 from rbsrisea.members.libraries import column_means, draw_seed
 from rbsrisea.schema import Schema
 
-_HUGE = 1e30  # safely inside float32
 _NARROW = 1e-3  # float32 blurs a column whose spread is below this share of its size
 
 
@@ -23,14 +24,14 @@ class SklearnMember:
         low, high = np.nan_to_num(np.fmin.reduce(X)), np.nan_to_num(np.fmax.reduce(X))
         size, spread = np.maximum(-low, high), high - low
         narrow = (spread > 0) & (spread < _NARROW * np.maximum(size, 0.1))
-        scaled = narrow | (size > _HUGE)
-        self.origin = np.where(scaled, low, 0)
+        scaled = narrow | (size > HUGE)
+        self.origin = np.where(scaled, low, 0.0)
         self.unit = np.where(scaled & (spread > 0), spread, 1)
         category = (low == 1) & (high == 1)
         self.fill = np.where(category, 0, column_means((X - self.origin) / self.unit))
         gaps = np.isnan(X)
         self.flagged = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0) & ~category)
-        self.estimator = estimator.fit(self._prepare(X), y)
+        self.estimator = frozen(estimator.fit(self._prepare(X), y))
         self.proba(X[:1], y.max() + 1)  # some, such as nearest neighbours, fail only here
 
     def proba(self, X: np.ndarray, n_classes: int) -> np.ndarray:
@@ -45,10 +46,9 @@ class SklearnMember:
         return _by_code(scores, classes, n_classes)
 
     def _prepare(self, X: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            X = ((X[:, : len(self.fill)] - self.origin) / self.unit).clip(-_HUGE, _HUGE)
-        gaps = np.isnan(X)
-        return np.hstack([np.where(gaps, self.fill, X), gaps[:, self.flagged]])
+        table = np.empty((len(X), len(self.fill) + len(self.flagged)))
+        fill_table(np.ascontiguousarray(X), self.origin, self.unit, self.fill, self.flagged, table)
+        return table
 
 
 class RiverMember:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from rbsrisea.members import check_model, fit_member, trees
+from rbsrisea.members import bayes, check_model, fit_member, trees
 from rbsrisea.schema import Schema
 from rbsrisea.schema.tables import read_table
 
@@ -89,6 +89,19 @@ def test_frozen_tree_equals_scikit_learns(seed):
     frozen = trees.grow(DecisionTreeClassifier(min_samples_leaf=2), X[:120], y, seed)
     plain = DecisionTreeClassifier(min_samples_leaf=2, random_state=seed).fit(X[:120], y)
     assert np.allclose(frozen.proba(X, 3), plain.predict_proba(X))
+
+
+@pytest.mark.parametrize("settings", [{}, {"priors": [0.9, 0.1, 0], "var_smoothing": 0.1}])
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_frozen_bayes_equals_scikit_learns(settings):
+    rng = np.random.default_rng(0)
+    y = rng.choice([0, 2, 3], 100)
+    X = rng.normal(y[:, None], 1 + y[:, None], (100, 4))
+    member, _ = fit(GaussianNB(**settings), X, y)
+    assert isinstance(member.estimator, bayes.Bayes)
+    probes = np.vstack([X, 1e3 * X])
+    expected = GaussianNB(**settings).fit(X, y).predict_proba(probes)
+    assert np.allclose(member.proba(probes, 4)[:, [0, 2, 3]], expected, rtol=0, atol=1e-6)
 
 
 def test_neighbouring_floats_are_told_apart():
