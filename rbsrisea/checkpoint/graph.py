@@ -53,7 +53,7 @@ class Writer:
         if name := name_of(kind):
             if isinstance(value, tuple):
                 return ["record", name, *self._all(value)]
-            return ["object", name, *self._all(chain.from_iterable(value.__getstate__().items()))]
+            return ["object", name, *self._all(chain.from_iterable(_state(value).items()))]
         if (name := values.kind_of(kind)) in values.KINDS:
             return [name, *self._all(values.KINDS[name][0](value))]
         if kind is deque:
@@ -63,6 +63,8 @@ class Writer:
                 return ["enum", *names]
         elif isinstance(value, np.generic) and not value.dtype.hasobject:
             return ["scalar", *self._array(np.asarray(value))]
+        elif isinstance(value, str):  # as database drivers give for column names
+            return ["builtins.str", str.__str__(value)]
         elif kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
             return ["generator", self.write(value.bit_generator.state)]
         self.foreign.append(value)
@@ -74,6 +76,11 @@ class Writer:
         self.blocks.append(array.tobytes(order))
         self._offset += array.nbytes
         return [dtype, array.shape, order, self._offset - array.nbytes]
+
+
+def _state(value: Any) -> dict[str, Any]:
+    """A sampler learns nothing: what it tells of its last table is no part of a model."""
+    return value.get_params(deep=False) if hasattr(value, "fit_resample") else value.__getstate__()
 
 
 class Reader:

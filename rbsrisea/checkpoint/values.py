@@ -28,6 +28,7 @@ def _iso(value: Any) -> list[str]:
 # For each type: how to take a value apart, and how to put it together.
 KINDS: dict[str, tuple[Callable[[Any], Any], Callable[..., Any]]] = {
     "builtins.float": (_text, float),  # NaN and the infinities
+    "builtins.str": (_text, str),  # what a subclass comes back as
     "builtins.bytes": (lambda value: [value.hex()], bytes.fromhex),
     "builtins.tuple": (list, lambda *items: items),
     "builtins.set": (list, lambda *items: set(items)),

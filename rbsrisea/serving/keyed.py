@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import threading
-import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from pathlib import Path
@@ -19,7 +18,7 @@ from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.params import require, require_int
 from rbsrisea.serving.prediction import Prediction
 from rbsrisea.serving.service import Service
-from rbsrisea.serving.waiting import check_id
+from rbsrisea.serving.waiting import read_id
 from rbsrisea.serving.warming import warm_up
 
 
@@ -127,9 +126,8 @@ class KeyedService:
 
     def path(self, key: Hashable) -> Path:
         """A key's checkpoint. Its name is a hash, so that any key is safe on any file system."""
-        check_id("key", key)
-        name = hashlib.sha256(json.dumps(_canonical(key)).encode()).hexdigest()
-        return self.folder / f"{name}.ckpt"
+        text = json.dumps(read_id("key", key), default=lambda part: {"uuid": part.hex})
+        return self.folder / f"{hashlib.sha256(text.encode()).hexdigest()}.ckpt"
 
     def save(self) -> None:
         """Save each model in memory that has changed."""
@@ -155,7 +153,7 @@ class KeyedService:
         self.save()
 
     def _take(self, key: Hashable) -> _Slot:
-        check_id("key", key)
+        read_id("key", key)
         with self._lock:
             slot = self._slots.get(key) or self._slots.setdefault(key, _Slot(key))
             self._slots.move_to_end(key)
@@ -189,7 +187,7 @@ class KeyedService:
             on_drift=self.on_drift and functools.partial(self.on_drift, key),
             trusted=self.trusted,
         )
-        service.name = key
+        service.name = read_id("key", key)
         return service
 
     def _save(self, slot: _Slot) -> None:
@@ -198,12 +196,3 @@ class KeyedService:
                 n_changes = slot.service.n_changes
                 slot.service.save(self.path(slot.key))
                 slot.n_saved = n_changes
-
-
-def _canonical(key: Any) -> Any:
-    """Equal keys, such as `1` and `numpy.int64(1)`, give equal JSON, and no others do."""
-    if isinstance(key, tuple):
-        return [_canonical(part) for part in key]
-    if isinstance(key, uuid.UUID):
-        return {"uuid": key.hex}
-    return key if isinstance(key, str) else int(key)

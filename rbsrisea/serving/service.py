@@ -27,7 +27,7 @@ from rbsrisea.serving.prediction import (
     predict_rows,
 )
 from rbsrisea.serving.scores import WINDOW, RecentScores
-from rbsrisea.serving.waiting import WaitingRows, check_id
+from rbsrisea.serving.waiting import WaitingRows, read_id
 from rbsrisea.serving.warming import warm_up
 
 log = logging.getLogger("rbsrisea.serving")
@@ -107,7 +107,7 @@ class Service:
     def predict(self, x: Mapping[Any, Any], id: Hashable = None) -> Prediction:
         """Predict a row. With an `id` it waits for `label`, in place of any row with that id."""
         if id is not None:
-            check_id("id", id)
+            id = read_id("id", id)
         with self._lock:
             answer = self._serve(predict_row(self._model, x))
             if id is not None:
@@ -117,7 +117,7 @@ class Service:
 
     def label(self, id: Hashable, y: Any) -> bool:
         """Learn the row that waits under `id`. False means that none does."""
-        check_id("id", id)
+        id = read_id("id", id)
         with self._lock:
             if not (found := self._waiting.get(id)):
                 self._n_unmatched += 1
@@ -149,12 +149,13 @@ class Service:
 
     def learn_many(self, X: Any, y: Any) -> None:
         """Learn a batch, as `learn` would its rows. Other calls wait until it is done."""
+        y = read_labels(y)
         with self.hold() as model:
             unanswered = int(not model.n_learned)
             proba, labels = model.test_then_train(X, y, calibrated=True)
             last = slice(max(len(labels) - WINDOW, unanswered), None)
             answers = as_predictions(model.classes, proba[last], labels[last])
-            for truth, answer in zip(read_labels(y)[last], answers, strict=True):
+            for truth, answer in zip(y[last], answers, strict=True):
                 self._recent.add(truth, self._alerts.decide(model, answer, served=False))
 
     @contextlib.contextmanager

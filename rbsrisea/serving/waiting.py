@@ -9,20 +9,33 @@ from typing import Any
 import numpy as np
 
 from rbsrisea.params import require_int
+from rbsrisea.schema.values import read_cell
 from rbsrisea.serving.prediction import Prediction
 
 log = logging.getLogger("rbsrisea.serving")
-_ID_KINDS = (str, int, np.integer, uuid.UUID)
+_PLAIN = {type(None), bool, int, float, str}
 
 
-def check_id(name: str, value: Any) -> None:
-    """Refuse what couldn't be saved, or matched again after a restart."""
+def read_id(name: str, value: Any) -> Hashable:
+    """Give an equal id that can be saved, and matched again after a restart."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if isinstance(value, uuid.UUID):
+        return uuid.UUID(int=value.int)
     if isinstance(value, tuple):
-        for part in value:
-            check_id(name, part)
-    elif not isinstance(value, _ID_KINDS):
-        kinds = "a string, an integer, a UUID or a tuple of them"
-        raise ValueError(f"{name} must be {kinds}, not {value!r:.60}")
+        return tuple(read_id(name, part) for part in value)
+    kinds = "a string, an integer, a UUID or a tuple of them"
+    raise ValueError(f"{name} must be {kinds}, not {value!r:.60}")
+
+
+def _plain_cell(name: Hashable, value: Any) -> float | str | None:
+    """What a model reads in a value. Its own type, such as a driver's date, could need pickle."""
+    if cell := read_cell(name, value):
+        (_, category), number = cell
+        return number if category is None else category
+    return None
 
 
 class WaitingRows:
@@ -49,7 +62,9 @@ class WaitingRows:
             self._names = names
         if (classes := tuple(answer.proba)) != self._classes:
             self._classes = classes
-        numbers = *x.values(), *answer.proba.values()
+        plain = _PLAIN.issuperset(map(type, x.values()))
+        cells = x.values() if plain else map(_plain_cell, x, x.values())
+        numbers = *cells, *answer.proba.values()
         self._rows[id] = (n_learned, answer.label, self._names, self._classes, *numbers)
         self._rows.move_to_end(id)
         self._expire()

@@ -74,19 +74,26 @@ def test_saving_at_any_row_changes_nothing(settings):
     assert steady.n_events > 2
 
 
-def test_a_model_continues_bit_for_bit_in_another_process(tmp_path):
+def test_every_model_and_sampler_continues_bit_for_bit_in_another_process(tmp_path):
     X, y = stream(2_500)
-    model = RBSRISEA(seed=1)
-    model.learn_many(X[:1_234], y[:1_234])
-    rbsrisea.save(model, tmp_path / "model")
+    models = [kind(seed=1) for kind in MODELS]
+    for name in sampling.__all__:
+        sampler = getattr(sampling, name)()
+        sampler.fit_resample(X[:50], y[:50])  # what it knows of this table must not need pickle
+        models += [RBSRISEA(sampler=sampler, memory=200, seed=1)]
+        models += [OriginalRBSRISEA(sampler=sampler, seed=1)]
+    for at, model in enumerate(models):
+        model.learn_many(X[:1_234], y[:1_234])
+        rbsrisea.save(model, tmp_path / f"{at}.ckpt")
     np.savez(tmp_path / "rest", X=X[1_234:], y=y[1_234:])
     code = (
         "import numpy as np, rbsrisea;"
-        "np.save('proba', rbsrisea.load('model').test_then_train(**np.load('rest.npz'))[0])"
+        f"models = [rbsrisea.load(f'{{at}}.ckpt') for at in range({len(models)})];"
+        "np.save('proba', [model.test_then_train(**np.load('rest.npz'))[0] for model in models])"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-    expected = model.test_then_train(X[1_234:], y[1_234:])[0]
-    assert np.load(tmp_path / "proba.npy").tobytes() == expected.tobytes()
+    for model, proba in zip(models, np.load(tmp_path / "proba.npy"), strict=True):
+        assert proba.tobytes() == model.test_then_train(X[1_234:], y[1_234:])[0].tobytes(), model
 
 
 @pytest.fixture

@@ -1,3 +1,6 @@
+import collections
+import datetime as dt
+import hashlib
 import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -108,3 +111,22 @@ def test_a_model_that_needs_pickle_needs_trust_from_the_start(tmp_path):
     for key in "aba":
         keyed.learn(key, {"x": 1}, True)
     assert keyed.health("a")["n_learned"] == 2
+
+
+def test_a_drivers_own_types_never_make_a_key_unreadable(tmp_path):
+    text, number, time, token = (type("Own", (k,), {}) for k in (str, int, dt.datetime, uuid.UUID))
+    key = collections.namedtuple("Key", "shop till")(text("a"), number(1))
+    x = {text("word"): text("b"), "count": number(2), "at": time(2020, 1, 1), "gap": np.nan}
+    keyed, plain = KeyedService(tmp_path, RBSRISEA(seed=1), max_in_memory=1), RBSRISEA(seed=1)
+    keyed.learn(key, {"count": 5}, text("no"))
+    keyed.predict(key, x, token(int=7))
+    keyed.predict("other", x)
+    assert keyed.in_memory == ["other"]
+    assert keyed.label(("a", 1), uuid.UUID(int=7), "yes")
+    plain.learn_many([{"count": 5}, x], ["no", "yes"])
+    assert keyed.predict(key, x).proba == plain.predict_proba_one(x, calibrated=True)
+
+
+def test_a_keys_file_name_never_changes(tmp_path):
+    name = hashlib.sha256(b'["a", 1, {"uuid": "%032x"}]' % 7).hexdigest()
+    assert KeyedService(tmp_path).path(("a", np.int8(1), uuid.UUID(int=7))).stem == name

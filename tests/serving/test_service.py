@@ -248,3 +248,9 @@ def test_four_threads_predict_while_two_learn(rows, kind, tmp_path):
     assert len(seen) > 5 and seen <= possible
     assert sorted(x["a"] for x, _ in order) == sorted(x["a"] for x, _ in rows)
     assert (model.n_learned, events) == (len(rows), list(twin.events))
+
+
+def test_a_batch_may_give_its_labels_only_once(rows):
+    service = Service(RBSRISEA(seed=1))
+    service.learn_many([x for x, _ in rows[:50]], (y for _, y in rows[:50]))
+    assert service.health()["n_scored"] == 49
