@@ -3,16 +3,19 @@
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rbsrisea._balance import MISSING_GAP, add_distances, clear, pick_nearest
 from rbsrisea._jit import inner, kernel
 
 ROWS_FOR_MEDIAN = 32
 CACHE_LINE = 16  # floats
+BLOCK = 64  # rows, as an integer has bits
 TEAM, TILE = 4, 1536  # the sums of a team and four features, over a tile, fit the first cache
 # A k-d tree beats a scan only where rows far outnumber the 2ᵈ orthants of their space.
 ROWS_FOR_TREE = 20_000
 ROWS_PER_ORTHANT = 200
+SHARE_FOR_ALL = 0.6  # of the rows. For more, it is cheaper to measure every pair once.
 
 
 def nearest_rows(X: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
@@ -23,9 +26,11 @@ def nearest_rows(X: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
 
         # The first row found is the row itself, or a copy that may as well swap places with it.
         return KDTree(X).query(X[rows], k + 1)[1][:, 1:]
-    neighbours = np.zeros((len(rows), k), dtype=np.intp)
-    _scan(_search_table(X), missing, rows, neighbours)
-    return neighbours
+    mutual = missing is None and len(rows) > SHARE_FOR_ALL * len(X)
+    searched = np.arange(len(X)) if mutual else rows
+    neighbours = np.zeros((len(searched), k), dtype=np.intp)
+    _scan(_search_table(X), missing, searched, mutual, neighbours)
+    return neighbours[rows] if mutual else neighbours
 
 
 def centred(X: np.ndarray) -> np.ndarray:
@@ -51,18 +56,57 @@ def _search_table(X: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _scan(table: np.ndarray, missing: Any, rows: np.ndarray, neighbours: np.ndarray) -> None:
-    """Find the neighbours of `rows`, several at once while a piece of the table is in cache."""
+def _scan(
+    table: np.ndarray, missing: Any, rows: np.ndarray, mutual: bool, neighbours: np.ndarray
+) -> None:
+    """Find the neighbours of `rows`, several at once while a piece of the table is in cache.
+
+    With `mutual`, `rows` are all rows, and each meets only those before it, to the gain of both.
+    """
     columns, counts = np.empty((TEAM, len(table)), np.intp), np.empty(TEAM, np.intp)
     distances = np.empty((TEAM, table.shape[1]), np.float32)
+    ranked = np.full((neighbours.shape[1], len(rows)), np.inf, np.float32)
     for first in range(0, len(rows), TEAM):
         team = rows[first : first + TEAM]
+        reach = min((first // BLOCK + 1) * BLOCK, table.shape[1]) if mutual else table.shape[1]
         for member in range(len(team)):
             counts[member] = _list_present(table, team[member], columns[member])
-            clear(distances[member])
-        _measure_team(table, missing, team, columns, counts, distances)
-        for member in range(len(team)):
-            pick_nearest(distances[member], team[member], 0, neighbours[first + member])
+            clear(distances[member, :reach])
+        _measure_team(table, missing, team, columns, counts, reach, distances)
+        for member, row in enumerate(team):
+            if mutual:
+                _introduce(row, distances[member, :row], ranked, neighbours)
+            else:
+                pick_nearest(distances[member], row, 0, neighbours[first + member])
+
+
+@inner
+def _introduce(row: int, distances: np.ndarray, ranked: np.ndarray, neighbours: np.ndarray) -> None:
+    """Offer `row` and each earlier row to one another. `ranked` has their neighbours' distances."""
+    farthest = ranked[-1]
+    for first in range(0, row, BLOCK):
+        block, bounds = distances[first : first + BLOCK], farthest[first : first + BLOCK]
+        bound, near = farthest[row], 0  # a bit for each row of the block
+        for at in range(len(block)):
+            near |= ((block[at] < bound) | (block[at] < bounds[at])) << at
+        while near:
+            at = trailing_zeros(near)  # type: ignore[call-arg]
+            near &= near - 1
+            if block[at] < farthest[row]:
+                _insert(row, first + at, block[at], ranked, neighbours)
+            if block[at] < bounds[at]:
+                _insert(first + at, row, block[at], ranked, neighbours)
+
+
+@inner
+def _insert(
+    row: int, other: int, distance: float, ranked: np.ndarray, neighbours: np.ndarray
+) -> None:
+    at = len(ranked) - 1
+    while at > 0 and ranked[at - 1, row] > distance:
+        ranked[at, row], neighbours[row, at] = ranked[at - 1, row], neighbours[row, at - 1]
+        at -= 1
+    ranked[at, row], neighbours[row, at] = distance, other
 
 
 @inner
@@ -72,13 +116,14 @@ def _measure_team(
     team: np.ndarray,
     columns: np.ndarray,
     counts: np.ndarray,
+    reach: int,
     distances: np.ndarray,
 ) -> None:
-    for start in range(0, table.shape[1], TILE):
+    for start in range(0, reach, TILE):
         for at in range(0, len(table), 4):
             for member in range(len(team)):
                 some = columns[member, at : min(at + 4, counts[member])]
-                sums = distances[member, start : start + TILE]
+                sums = distances[member, start : min(start + TILE, reach)]
                 add_distances(table, some, team[member], start, sums, missing)
 
 

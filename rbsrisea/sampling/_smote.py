@@ -92,6 +92,14 @@ def _draw_partners(
 
 
 @kernel
+def any_beyond(values: np.ndarray, limit: float) -> bool:
+    seen = False
+    for at in range(len(values)):  # with no early exit, so that it vectorises
+        seen |= abs(values[at]) > limit
+    return seen
+
+
+@kernel
 def _draw_sizes(total: int, sizes: np.ndarray, state: np.ndarray) -> None:
     draw_sizes(total, sizes, state)
 

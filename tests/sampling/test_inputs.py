@@ -330,3 +330,24 @@ def test_every_bad_parameter_is_refused_by_name(make):
     for features in (["nope"], [3], [True]):
         with pytest.raises(ValueError, match="categorical_features"):
             make(categorical_features=features).fit_resample(*blobs())
+
+
+@pytest.mark.parametrize(
+    "contain",
+    [pa.table, pa.record_batch, lambda data: pa.table(data).to_pandas(types_mapper=pd.ArrowDtype)],
+    ids=["table", "batch", "pandas"],
+)
+def test_string_views_give_what_strings_give(make, contain):
+    X, y = blobs()
+    words, labels = [f"w{row % 3}" if row % 7 else None for row in range(len(y))], y.astype(str)
+
+    def resample(kind):
+        table = contain({"real": X[:, 0], "word": pa.array(words, kind)})
+        out, y_out = make().fit_resample(table, contain({"y": pa.array(labels, kind)})["y"])
+        assert type(out) is type(table)
+        return pa.table(out).select(["real", "word"]), pa.table({"y": y_out})["y"]
+
+    (views, view_labels), (plain, plain_labels) = map(resample, [pa.string_view(), pa.string()])
+    assert views["word"].type == view_labels.type == pa.string_view()
+    assert views.to_pylist() == plain.to_pylist()
+    assert view_labels.to_pylist() == plain_labels.to_pylist()

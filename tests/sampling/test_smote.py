@@ -38,6 +38,16 @@ def test_a_scan_of_several_tiles_finds_the_nearest_rows(rng, share_missing):
         assert_array_equal(found, squares.sum(axis=1).argsort()[1:6])
 
 
+@pytest.mark.parametrize("n_rows", [6, 64, 131, 1700])
+def test_measuring_each_pair_once_finds_the_same_rows_and_breaks_ties_alike(rng, n_rows):
+    X, rows = rng.integers(4, size=(n_rows, 7)).astype(float), np.arange(n_rows)
+    halves = [_neighbours.nearest_rows(X, half, 5) for half in np.array_split(rows, 2)]
+    found = _neighbours.nearest_rows(X, rows, 5)
+    assert_array_equal(found, np.vstack(halves))
+    squares = cdist(X, X, "sqeuclidean")
+    assert_array_equal(np.take_along_axis(squares, found, 1), np.sort(squares)[:, 1:6])
+
+
 def test_new_rows_are_uniform_on_the_segment(rng):
     new = smote(np.array([[0.0, 10], [1, 12]]), 2000, rng)
     assert_allclose(new[:, 1], 10 + 2 * new[:, 0])

@@ -23,12 +23,12 @@ def read_table(X: Any) -> Table:
         return FrameTable(_checked(X), lambda frame: frame)
     if isinstance(X, list | tuple):
         return _read_rows(X)
-    if isinstance(X, pa.RecordBatch):
-        X = pa.table(X)
     if np.ma.is_masked(X):
         X = np.where(X.mask, np.nan, X.data)
-    if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
-        return _read_arrow(nw.from_native(_checked(X), eager_only=True))
+    if not isinstance(X, np.ndarray) and (
+        isinstance(X, pa.RecordBatch) or nw.dependencies.is_into_dataframe(X)
+    ):
+        return _read_arrow(_checked(X))
     X = _checked(np.asarray(X))
     if X.dtype.kind in "fb" or (X.dtype.kind in "iu" and _fits_floats(X)):
         return ArrayTable(X)
@@ -58,12 +58,16 @@ def _as_dicts(frame: pd.DataFrame) -> list[dict]:
     return [{name: value for name, value in row if not is_missing(value)} for row in cells]
 
 
-def _read_arrow(X: nw.DataFrame) -> Table:
-    table = X.to_arrow()
+def _read_arrow(X: Any) -> Table:
+    batch = isinstance(X, pa.RecordBatch)
+    given = nw.from_native(pa.table(X) if batch else X, eager_only=True)
+    table = given.to_arrow()
 
     def wrap(frame: pd.DataFrame) -> Any:
         columns = [pa.array(column) for _, column in frame.items()]
         result = pa.Table.from_arrays(columns, schema=table.schema)
-        return nw.from_arrow(result, backend=X.implementation).to_native()
+        if batch:
+            return result.combine_chunks().to_batches()[0]
+        return nw.from_arrow(result, backend=given.implementation).to_native()
 
     return FrameTable(table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True), wrap)

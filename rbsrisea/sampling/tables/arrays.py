@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.preprocessing import scale
 
-from rbsrisea.sampling._smote import Plan
+from rbsrisea.sampling._smote import Plan, any_beyond
 from rbsrisea.sampling.tables.kinds import Kind, embed, number_kinds, synthesise
 from rbsrisea.schema.values import LARGEST, out_of_range
 
@@ -110,5 +110,4 @@ def _used_columns(X: Any) -> np.ndarray:
 
 def find_unusable(values: np.ndarray) -> int | None:
     """Return the flat position of a number that is infinite or too large to square, if any."""
-    top, bottom = np.fmax.reduce(values, None, initial=0), np.fmin.reduce(values, None, initial=0)
-    return int(np.nanargmax(np.abs(values))) if float(max(top, -bottom)) > LARGEST else None
+    return int(np.nanargmax(np.abs(values))) if any_beyond(values.ravel(), LARGEST) else None

@@ -13,6 +13,8 @@ from rbsrisea.sampling.tables.arrays import EXACT_INTEGERS, Table, find_unusable
 from rbsrisea.sampling.tables.kinds import Kind, number_kinds
 from rbsrisea.schema.values import out_of_range, read_cell, seconds
 
+_VIEWS = pd.ArrowDtype(pa.string_view())  # as polars gives to Arrow; pandas can only hold them
+
 
 class Column(NamedTuple):
     values: np.ndarray
@@ -23,7 +25,7 @@ class Column(NamedTuple):
 class FrameTable(Table):
     def __init__(self, frame: pd.DataFrame, wrap: Callable[[pd.DataFrame], Any]) -> None:
         self.frame, self.wrap, self.names = frame, wrap, list(frame.columns)
-        columns = [_read(name, _dense(series)) for name, series in frame.items()]
+        columns = [_read(name, indexable(series)) for name, series in frame.items()]
         self.values = np.column_stack([column.values for column in columns])
         self.kinds = np.array([column.kind for column in columns])
         self.origins = [column.origin for column in columns]
@@ -37,7 +39,8 @@ class FrameTable(Table):
 
     def _restore_column(self, at: int, new: np.ndarray, plan: Plan) -> pd.Series:
         series = self.frame.iloc[:, at]
-        cells, rows = _dense(series).array, plan.sources
+        plain = indexable(series)
+        cells, rows = plain.array, plan.sources
         changed = np.zeros(len(rows), dtype=bool)
         changed[len(plan.kept) :] = (new != self.values[plan.bases, at]) & ~np.isnan(new)
         moved = changed[len(plan.kept) :]
@@ -48,7 +51,7 @@ class FrameTable(Table):
             numbers, origin = new[moved], self.origins[at]
             numbers = numbers if origin is None else numbers.astype(origin.dtype) + origin
             cells[changed] = numbers.astype(getattr(cells.dtype, "numpy_dtype", numbers.dtype))
-        return pd.Series(cells, dtype=series.dtype, copy=False)
+        return typed_like(pd.Series(cells, dtype=plain.dtype, copy=False), series)
 
 
 def resampled_index(index: pd.Index, plan: Plan) -> pd.Index:
@@ -59,8 +62,21 @@ def resampled_index(index: pd.Index, plan: Plan) -> pd.Index:
     return index[plan.kept].append(pd.RangeIndex(first, first + len(plan.bases), name=index.name))
 
 
-def _dense(series: pd.Series) -> pd.Series:
+def indexable(series: pd.Series) -> pd.Series:
+    """The same values, in a type whose rows can be taken and set."""
+    if series.dtype == _VIEWS:
+        return _cast(series, pa.large_string())
     return series.sparse.to_dense() if isinstance(series.dtype, pd.SparseDtype) else series
+
+
+def typed_like(series: pd.Series, given: pd.Series) -> pd.Series:
+    """Undo `indexable`."""
+    return _cast(series, pa.string_view()) if given.dtype == _VIEWS else series.astype(given.dtype)
+
+
+def _cast(series: pd.Series, kind: pa.DataType) -> pd.Series:
+    cells = pd.arrays.ArrowExtensionArray(pa.array(series.array).cast(kind))
+    return pd.Series(cells, series.index, name=series.name)
 
 
 def _read(name: Hashable, series: pd.Series) -> Column:
