@@ -66,6 +66,12 @@ class Data:
             kept[np.random.default_rng(seed).choice(y.nonzero()[0], surplus, replace=False)] = False
         return X[kept], y[kept], (np.arange(len(y)) // 300 % 2)[kept]
 
+    def captioned(self, figure):
+        """A figure travels alone, so it says itself when its data is not the paper's."""
+        if not self.folder:
+            figure.supxlabel("On bundled stand-ins for the paper's data", color="0.4", size="small")
+        return figure
+
     def _read(self, name):
         table = pd.read_csv(self.folder / f"{name}.csv.gz")
         return table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
@@ -109,7 +115,7 @@ def boundaries(data, seeds):
             }
         )
     figure = _draw_boundaries(train[:, f_classif(train, known)[0].argsort()[-2:]], known)
-    return pd.DataFrame(records).groupby("Members", sort=False).mean(), figure
+    return pd.DataFrame(records).groupby("Members", sort=False).mean(), data.captioned(figure)
 
 
 def _draw_boundaries(X, y):
@@ -138,7 +144,8 @@ def rivals(data, seeds, ratios=(6, 12, 18)):
             results.setdefault((name, title), []).append(result)
     lines = {key: pd.DataFrame(map(_summary, runs)).mean() for key, runs in results.items()}
     table = pd.DataFrame(lines).T.rename_axis(["Stream", "Model"])
-    return table, _draw_scores(results, ["SEA", f"usps {ratios[len(ratios) // 2]}:1", "elist"])
+    figure = _draw_scores(results, ["SEA", f"usps {ratios[len(ratios) // 2]}:1", "elist"])
+    return table, data.captioned(figure)
 
 
 def _summary(result):
@@ -178,7 +185,7 @@ def chunk_sizes(data, seeds, sizes=(20, 40, 60, 80, 100, 120, 200, 400)):
     table = pd.DataFrame(records).pivot_table("F1", "Chunk size", "Stream")
     figure, plot = plt.subplots(figsize=(6, 3.8), layout="constrained")
     table.plot(ax=plot, marker="o", ylabel="F1")
-    return table, figure
+    return table, data.captioned(figure)
 
 
 def members_per_drift(data, seeds):
@@ -199,7 +206,7 @@ def members_per_drift(data, seeds):
     ).set_index("Concept")
     figure, plot = plt.subplots(figsize=(6, 3.8), layout="constrained")
     table["Mean"].plot.bar(ax=plot, ylabel="Members trained in 10 chunks", rot=45)
-    return table, figure
+    return table, data.captioned(figure)
 
 
 def main():
