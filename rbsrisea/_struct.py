@@ -45,13 +45,14 @@ class ArrayField(_Field):
     below: str | None
     words: ClassVar[int] = 4  # the address, and up to three lengths
 
-    def shape(self, sizes: Mapping[str, int]) -> tuple[int, ...]:
+    def shape(self, sizes: Mapping[str, int], free: int = 0) -> tuple[int, ...]:
+        sizes = {**sizes, "free": free}
         return tuple(int(axis) if axis.isdigit() else sizes[axis] for axis in self.axes)
 
     def __set__(self, struct: Any, value: np.ndarray) -> None:
-        struct.__dict__[self.name] = value = np.require(value, self.dtype, ["C", "A", "W"])
-        for at, word in enumerate([value.ctypes.data, *value.shape], self.offset):
-            struct._ints[at] = word
+        value = np.require(value, self.dtype, ["C", "A", "W"])
+        words = np.array([value.ctypes.data, *value.shape, 0, 0])[: self.words]
+        _swap(struct, self, words, {self.name: value})
 
 
 @dataclass
@@ -62,9 +63,15 @@ class LinkField(_Field):
 
     def __set__(self, struct: Any, value: Any) -> None:
         addresses = np.array([s.address for s in (value if self.many else [value])], np.int64)
-        struct.__dict__.update({self.name: value, f"_{self.name}_addresses": addresses})
-        struct._ints[self.offset] = addresses.ctypes.data if self.many else value.address
-        struct._ints[self.offset + 1] = len(addresses)
+        words = np.array([addresses.ctypes.data if self.many else value.address, len(addresses)])
+        _swap(struct, self, words, {self.name: value, f"_{self.name}_addresses": addresses})
+
+
+def _swap(struct: Any, each: _Field, words: np.ndarray, owners: dict[str, Any]) -> None:
+    """Change addresses and their owners with no call between, where Ctrl-C could part them."""
+    place, data = slice(each.offset, each.offset + each.words), words.astype(np.int64).data
+    struct._ints[place] = data
+    struct.__dict__ |= owners
 
 
 def scalar(default: float = 0, limit: str | None = None) -> Any:
@@ -73,7 +80,10 @@ def scalar(default: float = 0, limit: str | None = None) -> Any:
 
 
 def array(dtype: str, axes: str, fill: float = 0, below: str | None = None) -> Any:
-    """An array with named axes. One that holds indices names the axis that they stay `below`."""
+    """An array with named axes. One that holds indices names the axis that they stay `below`.
+
+    The owner alone sizes a first axis named `free`.
+    """
     return ArrayField(dtype, axes.split(), fill, below)
 
 
@@ -146,13 +156,14 @@ class Struct:
     def grow(self, sizes: Mapping[str, int]) -> Self:
         """Lengthen the axes of this struct and of those that it links to."""
         for name, each in self.fields.items():
-            if isinstance(each, ArrayField) and (old := getattr(self, name)).shape != each.shape(
-                sizes
-            ):
-                new = np.full(each.shape(sizes), each.fill, each.dtype)
-                if each.saved:
-                    new[tuple(map(slice, old.shape))] = old
-                setattr(self, name, new)
+            if isinstance(each, ArrayField):
+                old = getattr(self, name)
+                if old.shape != (shape := each.shape(sizes, len(old))):
+                    new = np.full(shape, each.fill, each.dtype)
+                    if each.saved:
+                        common = tuple(map(slice, map(min, old.shape, shape)))
+                        new[common] = old[common]
+                    setattr(self, name, new)
         for part in self._parts():
             part.grow(sizes)
         return self
@@ -162,7 +173,7 @@ class Struct:
         for name, each in self.fields.items():
             value = getattr(self, name)
             if isinstance(each, ArrayField):
-                sound = value.shape == each.shape(sizes)
+                sound = value.shape == each.shape(sizes, len(value))
                 if each.below and value.size:
                     sound &= value.min() >= 0 and value.max() < sizes[each.below]
             elif isinstance(each, ScalarField):

@@ -88,13 +88,13 @@ class ChunkLearner(Classifier):
         """Learn a batch, exactly as `learn_one` would learn its rows."""
         if w is not None and np.any(np.asarray(w) != 1):
             _refuse_weights()
-        rows, codes = self._encode(X, y)
-        self._release()
-        self._learn(rows, codes)
+        self._advance(*self._encode(X, y))
 
     def predict_proba_many(self, X: Any, calibrated: bool = False) -> Any:
         """Give a column of probabilities per entry of `classes`, in the kind of table given."""
         proba, _ = self._predict(self._schema.encode_many(X), calibrated)
+        if not self.n_learned:
+            proba[:] = 1 / max(len(self._labels), 1)
         return frame_like(X, proba[:, self._labels.order], self._labels.classes)
 
     def predict_many(self, X: Any) -> Any:
@@ -116,14 +116,9 @@ class ChunkLearner(Classifier):
         """
         require_int("delay", delay, 0)
         rows, codes = self._encode(X, y)
-        first = 0
-        if self._held:
-            first = self._held[0].size
-            rows, codes = Rows.join([self._held[0], rows]), np.concatenate([self._held[1], codes])
-        due = max(rows.size - delay, 0)
-        unanswered = 0 if self.n_learned else max(delay + 1 - first, 0)
-        proba, chosen = self._run(rows, codes[:due], first, delay, calibrated)
-        self._held = (rows.cut(due, rows.size), codes[due:].copy()) if due < rows.size else None
+        n_held = self._held[0].size if self._held else 0
+        unanswered = 0 if self.n_learned else max(delay + 1 - n_held, 0)
+        proba, chosen = self._advance(rows, codes, delay, calibrated, predict=True)
         if unanswered and rows.size:
             proba[:unanswered] = 1 / len(self._labels)
             chosen[:unanswered] = self._labels.order[0]
@@ -144,19 +139,39 @@ class ChunkLearner(Classifier):
         self._labels.add(new)
         return rows, self._labels.encode(labels)
 
-    def _release(self) -> None:
-        if held := self._held:
-            self._held = None
-            self._learn(*held)
+    def _advance(
+        self,
+        rows: Rows,
+        codes: np.ndarray,
+        delay: int = 0,
+        calibrated: bool = False,
+        predict: bool = False,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Run the held rows and then these, and hold back the last `delay`."""
+        n_held, before = 0, self.n_learned
+        if self._held:
+            n_held = self._held[0].size
+            rows, codes = Rows.join([self._held[0], rows]), np.concatenate([self._held[1], codes])
+        due, stop = max(rows.size - delay, 0), n_held
+        try:
+            result = self._run(
+                rows, codes[:due], n_held if predict else rows.size, delay, calibrated
+            )
+            stop = rows.size
+        finally:  # if a user's model raises, the held rows that weren't learned stay held
+            start = self.n_learned - before
+            self._held = (rows.cut(start, stop), codes[start:stop].copy()) if start < stop else None
+        return result
 
-    def _learn(self, rows: Rows, codes: np.ndarray) -> None:
-        self._run(rows, codes, rows.size, 0, False)
+    def _release(self) -> None:
+        if self._held:
+            self._advance(*self._encode([], []))
 
     def _predict(self, rows: Rows, calibrated: bool) -> tuple[np.ndarray, np.ndarray]:
         return self._run(rows, np.empty(0, np.int64), 0, 0, calibrated)
 
     def _learn_cells(self, cells: dict[int, float], code: int) -> None:
-        self._learn(Rows.of(cells), np.array([code]))
+        self._run(Rows.of(cells), np.array([code]), 1, 0, False)
 
     def _predict_cells(self, cells: dict[int, float], calibrated: bool) -> list[float]:
         return self._predict(Rows.of(cells), calibrated)[0][0].tolist()

@@ -12,7 +12,7 @@ from rbsrisea.ensemble._draw import lay_out, random_balance, synthesise, take_al
 from rbsrisea.ensemble._grower import grow
 from rbsrisea.ensemble._learn import record_moment, update_shares
 from rbsrisea.ensemble._linear import fit_linear, observe, rescale, shrink
-from rbsrisea.ensemble._memory import Memory, remember
+from rbsrisea.ensemble._memory import Memory, recall, remember
 from rbsrisea.ensemble._predict import score_concept, take_row
 from rbsrisea.ensemble._state import DOUBT, FIRST_CONCEPT, ConceptState, Tracker
 
@@ -94,8 +94,15 @@ def _trace(tracker: Tracker, best: int, caution: float) -> None:
 
 @entry
 def hand_over(tracker: Tracker, concept: ConceptState, start: int, stop: int) -> float:
-    """Give a concept some of the chunk's rows. Return the largest share of a class that is new."""
-    chunk, news = tracker.chunk, 0.0
+    """Give a concept some of the chunk's rows. Return the largest share of a class that is new.
+
+    If its memory may lack the room, do nothing and return −1.
+    """
+    chunk, news, end = tracker.chunk, 0.0, concept.memory.end
+    for row in range(start, stop):
+        end += chunk.lengths[row]
+    if end > len(concept.memory.values):
+        return -1.0
     refit(concept.candidate.blend, start, stop, tracker.n_classes)
     for row in range(start, stop):
         columns, label = chunk.columns[row, : chunk.lengths[row]], chunk.labels[row]
@@ -115,19 +122,20 @@ def hand_over(tracker: Tracker, concept: ConceptState, start: int, stop: int) ->
 def pour(tracker: Tracker, source: Memory, target: Memory) -> None:
     for label in range(tracker.n_classes):
         for at in range(source.counts[label]):
-            slot = source.slots[label, at]
-            columns = source.columns[slot, : source.lengths[slot]]
-            remember(target, columns, source.values[slot], label, tracker.random)
+            columns, values = recall(source, source.slots[label, at])
+            remember(target, columns, values, label, tracker.random)
 
 
 @entry
 def train(
     tracker: Tracker, concept: ConceptState, rows: Memory, n_trees: int, n_steps: int, drawn: bool
 ) -> None:
-    """Train on `rows`: a memory, or what a user's sampler has already `drawn` from it."""
+    """Grow trees on `rows`: the memory, or what a user's sampler has already `drawn` from it."""
     draw, random = tracker.grower.draw, tracker.random
     if n_steps:
-        fit_linear(concept.linear, tracker.scaler, rows, n_steps, tracker.n_classes, random)
+        fit_linear(
+            concept.linear, tracker.scaler, concept.memory, n_steps, tracker.n_classes, random
+        )
     if n_trees:
         lay_out(draw, rows, tracker.scaler, tracker.n_classes, random)
         if not drawn:

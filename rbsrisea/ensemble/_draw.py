@@ -7,7 +7,7 @@ from rbsrisea._jit import inner
 from rbsrisea._random import below, uniform
 from rbsrisea._struct import Struct, scratch
 from rbsrisea.ensemble._linear import Scaler
-from rbsrisea.ensemble._memory import Memory
+from rbsrisea.ensemble._memory import Memory, recall
 
 MAX_LANES = 256  # columns in the table; wider data gives each batch of trees a sample
 MAX_SYNTHETIC = 256
@@ -59,10 +59,11 @@ def lay_out(draw: Draw, memory: Memory, scaler: Scaler, n_classes: int, random: 
             line = draw.table[row]
             for lane in range(len(line)):
                 line[lane] = np.nan
-            for cell in range(memory.lengths[slot]):
-                at = np.uint32(draw.lanes[memory.columns[slot, cell]])
+            columns, values = recall(memory, slot)
+            for cell in range(len(columns)):
+                at = np.uint32(draw.lanes[columns[cell]])
                 if at < MAX_LANES:
-                    line[at] = (memory.values[slot, cell] - draw.centres[at]) * draw.scales[at]
+                    line[at] = (values[cell] - draw.centres[at]) * draw.scales[at]
             draw.shuffled[row] = row
             row += 1
     draw.n_rows, draw.n_present = row, present
@@ -83,15 +84,16 @@ def _choose_columns(
             if turn >= memory.counts[label] or n == MAX_LANES:
                 continue
             slot = memory.slots[label, (first + turn) % memory.counts[label]]
-            length = memory.lengths[slot]
+            columns, values = recall(memory, slot)
+            length = len(columns)
             for cell in range(length):
                 at = below(random, length) if length > MAX_LANES // 2 else cell
-                column = memory.columns[slot, at]
+                column = columns[at]
                 draw.tallies[column] += 1
                 if draw.tallies[column] == needed and n < MAX_LANES:
                     draw.lanes[column], draw.columns[n] = n, column
                     # Centring on a real value keeps close numbers apart in float32.
-                    draw.centres[n] = memory.values[slot, at]
+                    draw.centres[n] = values[at]
                     draw.scales[n] = scaler.scales[column] if scaler.scales[column] else 1.0
                     n += 1
     for column in range(len(draw.tallies)):

@@ -8,11 +8,12 @@ from rbsrisea._jit import inner
 from rbsrisea._random import below
 from rbsrisea._struct import Struct, array, scalar, scratch
 from rbsrisea.ensemble._blend import softmax
-from rbsrisea.ensemble._memory import Memory
+from rbsrisea.ensemble._memory import Memory, recall
 
 CLIP = 3.0  # the largest size of a term
 WILD = 10.0  # standard deviations; a wilder value moves the scaler no more than this
 HORIZON = 10_000.0  # rows that the scaler remembers
+RESTART = 150  # values; it then starts afresh, as no scale guarded against wild ones at first
 NORM_PADDING = 4.0
 RATE = 2.0
 DECAY = 2e-5  # the L2 penalty, per step
@@ -42,7 +43,8 @@ def observe(scaler: Scaler, columns: np.ndarray, values: np.ndarray) -> None:
     for cell in range(len(columns)):
         column = columns[cell]
         scaler.counts[column] += 1
-        rate = 1 / min(scaler.counts[column], HORIZON)
+        count = scaler.counts[column]
+        rate = 1 / min(count - RESTART if count > RESTART else count, HORIZON)
         gap = values[cell] - scaler.means[column]
         if abs(gap) * scaler.scales[column] > WILD:
             gap = math.copysign(WILD / scaler.scales[column], gap)
@@ -55,7 +57,8 @@ def rescale(scaler: Scaler) -> None:
     for column in range(len(scaler.counts)):
         count, variance = scaler.counts[column], scaler.variances[column]
         if count:
-            scaler.scales[column] = 1 / math.sqrt(variance) if variance > 0 else 0
+            if variance > 0 and not RESTART < count < RESTART + 20:
+                scaler.scales[column] = 1 / math.sqrt(variance)
             scaler.presences[column] = min(math.sqrt((scaler.n_rows - count) / count), CLIP)
 
 
@@ -127,8 +130,8 @@ def fit_linear(
         label = label + 1 if label + 1 < n_classes else 0
         if memory.counts[label]:
             slot = memory.slots[label, below(random, memory.counts[label])]
-            length = memory.lengths[slot]
-            standardise(scaler, memory.columns[slot, :length], memory.values[slot, :length])
+            columns, values = recall(memory, slot)
+            standardise(scaler, columns, values)
             linear_logits(weights, scaler, scaler.logits, n_classes)
             softmax(scaler.logits, scaler.proba, n_classes)
             # A label that the model finds impossible is probably wrong, and pulls less.

@@ -9,6 +9,7 @@ from rbsrisea.ensemble._grower import Grower
 from rbsrisea.ensemble._inbox import Inbox
 from rbsrisea.ensemble._linear import Scaler
 from rbsrisea.ensemble._memory import Memory
+from rbsrisea.schema.rows import Rows
 
 DOUBT, FRESH, FIRST_CONCEPT = 0, 1, 2  # places among the candidates
 N_ECHOES = 6
@@ -34,7 +35,7 @@ class ConceptState(Struct):
     memory: Memory = link(Memory)
     counts: np.ndarray = array("i8", "classes")  # rows ever given to it
     stamp: int = scratch()  # of the row that it last scored
-    given: np.ndarray = scratch("f8", "0 classes")  # the votes of a user's own members
+    given: np.ndarray = scratch("f8", "free classes")  # the votes of a user's own members
 
 
 class Chunk(Struct):
@@ -48,6 +49,14 @@ class Chunk(Struct):
     values: np.ndarray = array("f8", "chunk cells")
     labels: np.ndarray = array("i8", "chunk", below="classes")
     owners: np.ndarray = scratch("i8", "chunk")  # places among the concepts; −1 for none
+
+    def read(self, start: int, stop: int) -> tuple[Rows, np.ndarray]:
+        """Give a run of rows and their labels."""
+        run = slice(start, stop)
+        used = np.arange(self.values.shape[1]) < self.lengths[run, None]
+        starts = np.concatenate([[0], self.lengths[run].cumsum()])
+        rows = Rows(starts, self.columns[run][used].view(np.int32), self.values[run][used])
+        return rows, self.labels[run]
 
 
 class Row(Struct):

@@ -10,7 +10,7 @@ from rbsrisea.ensemble._predict import conclude, decide, looks_ahead, mix, take_
 from rbsrisea.ensemble._state import Tracker
 
 PREDICT = -1  # in the place of a label
-UNUSABLE = -1
+DECLINED = -1  # in the place of a result
 
 
 @inner
@@ -42,8 +42,9 @@ def step_row(tracker: Tracker, x: int, answer: int, label: int, calibrated: bool
     Without them, step on the cells in the inbox and leave a prediction in the outbox.
     """
     inbox = tracker.usual if x else tracker.inbox
-    if x and not read_dict(inbox, x):
-        return UNUSABLE
+    full = label != PREDICT and tracker.chunk.size >= tracker.chunk.due  # after an interrupt
+    if full or (x and not read_dict(inbox, x)):
+        return DECLINED
     columns, values = inbox.columns[: inbox.size], inbox.values[: inbox.size]
     result = _step(tracker, columns, values, label, tracker.row.outbox, calibrated)
     if answer:

@@ -1,13 +1,14 @@
 """RBSRISEA's public face."""
 
+import copy
 import threading
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from rbsrisea.base import ChunkLearner, Event
-from rbsrisea.ensemble._steps import PREDICT, UNUSABLE, step_row, step_rows
+from rbsrisea.ensemble._steps import DECLINED, PREDICT, step_row, step_rows
 from rbsrisea.ensemble.concept import Concept, Member
 from rbsrisea.ensemble.pool import Pool
 from rbsrisea.ensemble.recognition import Recogniser
@@ -154,7 +155,7 @@ class RBSRISEA(ChunkLearner):
     def positive_class(self) -> Any:
         """The class that `threshold` concerns: `positive`, or else the one found to be rarest."""
         code = self._threshold.code
-        return list(self._labels.codes)[code] if code >= 0 else self.positive
+        return list(self._labels.codes)[code] if 0 <= code < len(self._labels) else self.positive
 
     @property
     def class_shares(self) -> dict[Any, float]:
@@ -166,7 +167,7 @@ class RBSRISEA(ChunkLearner):
     @property
     def active_pool(self) -> list[Member]:
         """E: the members that vote now."""
-        return [member for concept in self._pool.seated for member in concept.members]
+        return [member for concept in self._pool.voters for member in concept.members]
 
     @property
     def global_pool(self) -> list[Concept]:
@@ -225,13 +226,13 @@ class RBSRISEA(ChunkLearner):
         lock = self._lock
         lock.acquire()
         try:
-            due, shortcut = UNUSABLE, self._shortcut
+            due, shortcut = DECLINED, self._shortcut
             if type(x) is dict and len(x) == shortcut.size and w == 1:
                 try:  # noqa: SIM105, since `suppress` is slow
                     due = step_row.compiled(self._tracker, id(x), 0, shortcut.codes[y], False)
                 except (KeyError, TypeError):
                     pass  # a new or unusable label
-            if due == UNUSABLE:
+            if due == DECLINED:
                 super().learn_one(x, y, w)
                 if self.model is None:
                     shortcut.offer(x, self._tracker, self._schema, self._labels)
@@ -243,6 +244,7 @@ class RBSRISEA(ChunkLearner):
     def _predict_cells(self, cells: dict[int, float], calibrated: bool) -> list[float]:
         if self.model is not None:
             return super()._predict_cells(cells, calibrated)
+        self._make_room(0)
         step_cells(self._tracker, cells, PREDICT, calibrated)
         return self._tracker.row.outbox.tolist()
 
@@ -250,8 +252,10 @@ class RBSRISEA(ChunkLearner):
         if self.model is not None:
             return super()._learn_cells(cells, code)
         self._make_room(len(cells))
-        if step_cells(self._tracker, cells, code, False):
-            self._close_chunk()
+        due = DECLINED
+        while due == DECLINED:  # only a chunk left full by an interrupt declines these cells
+            if due := step_cells(self._tracker, cells, code, False):
+                self._close_chunk()
 
     def _run(
         self, rows: Rows, codes: np.ndarray, first: int, delay: int, calibrated: bool
@@ -261,8 +265,8 @@ class RBSRISEA(ChunkLearner):
         arrays = rows.starts, rows.columns.view(np.uint32), rows.values, codes, proba, chosen
         with self._lock:
             tracker, chunk, before = self._tracker, self._tracker.chunk, self.n_learned
-            fits = len(self._schema) < self._pool.room["cells"] or not len(codes)
-            self._make_room(0 if fits else int(np.diff(rows.starts).max()))
+            may_be_wide = len(codes) and len(self._schema) >= self._pool.room["cells"]
+            self._make_room(int(np.diff(rows.starts).max()) if may_be_wide else 0)
             learned, predicted, end = 0, first, rows.size if self._labels else 0
             while learned < len(codes) or predicted < end:
                 if self.model is not None:
@@ -287,17 +291,16 @@ class RBSRISEA(ChunkLearner):
         closing = learned + chunk.due - chunk.size
         stop = min(closing + delay, rows.size) if closing <= n_due else rows.size
         block = rows.cut(learned if learned < n_due else predicted, stop)
-        for concept in self._pool.concepts:
+        for concept in self._pool.concepts if learned < n_due else self._pool.voters:
             trainer.vote(self._tracker, concept, block)
 
     def _make_room(self, n_cells: int) -> None:
-        """Fit the kernels' arrays to the columns and classes that have been added."""
-        if (known := (len(self._schema), len(self._labels))) != self._known or (
-            n_cells >= self._pool.room["cells"]
-        ):
+        """Fit the kernels' arrays to new columns and classes, and to a row of `n_cells`."""
+        known = len(self._schema), len(self._labels)
+        if known != self._known or n_cells >= self._pool.room["cells"]:
+            self._shortcut.close()
             self._pool.make_room(columns=known[0], classes=known[1], cells=n_cells + 1)
             self._threshold.apply(self._tracker)
-            self._shortcut.close()
             self._known = known
 
     def _close_chunk(self) -> None:
@@ -312,6 +315,18 @@ class RBSRISEA(ChunkLearner):
         self._tracker = self._pool.tracker
         self._known = (0, 0)
         self._shortcut = Shortcut()
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        if not include_attributes:
+            return super().clone(new_params)
+        twin = copy.deepcopy(self)  # River would copy one by one parts that belong together
+        twin.mutate(new_params or {})
+        return twin
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # two models can't share the kernels' state
 
     def __getstate__(self) -> dict[str, Any]:
         attached = ("_lock", "_tracker", "_known", "_shortcut")

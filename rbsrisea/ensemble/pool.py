@@ -11,6 +11,7 @@ from rbsrisea.ensemble._blend import MAX_INPUTS
 from rbsrisea.ensemble._draw import MAX_LANES, MAX_SYNTHETIC
 from rbsrisea.ensemble._forest import MAX_NODES
 from rbsrisea.ensemble._lanes import LANES
+from rbsrisea.ensemble._predict import looks_ahead, moment
 from rbsrisea.ensemble._state import DOUBT, FIRST_CONCEPT, FRESH, Candidate, ConceptState, Tracker
 from rbsrisea.ensemble.concept import Concept
 from rbsrisea.ensemble.trainers import OwnTrainer, Trainer
@@ -26,7 +27,7 @@ CONCEPT_RIDGE = 6.0
 CONCEPT_KEPT = 0.97
 OTHER_WEIGHT = 0.9
 ODDNESS_WEIGHT = 0.1
-RUN_WEIGHT = 0.45
+RUN_WEIGHT = 0.6
 PRIOR_WEIGHT = 0.8
 OUTPUT_RIDGE = 10.0
 OUTPUT_KEPT = 0.995
@@ -59,7 +60,9 @@ class Pool:
     @property
     def sizes(self) -> dict[str, int]:
         """The length of each axis of the structs."""
-        room = self.room
+        return self._sizes(self.room)
+
+    def _sizes(self, room: dict[str, int]) -> dict[str, int]:
         return room | {
             "terms": 2 * room["columns"] + 1,
             "lanes": min(math.ceil(room["columns"] / LANES) * LANES, MAX_LANES),
@@ -78,28 +81,34 @@ class Pool:
         bounds = {"concepts": n_concepts, "last_concept": n_concepts - 1, "count": 2**62}
         bounds["inner_nodes"] = self.sizes["nodes"] - 1
         tracker.grow(self.sizes).check(self.sizes | bounds)
-        memories = [state.memory for state in tracker.concepts]
         if (
             tracker.concepts != tuple(concept.state for concept in self.concepts)
             or len(tracker.candidates) != FIRST_CONCEPT + len(self.concepts)
             or tracker.n_seated > len(self.concepts)
-            or any(memory.counts.sum() != memory.size for memory in memories)
+            or not all(state.memory.sound for state in tracker.concepts)
         ):
             raise ValueError("the pool of concepts doesn't fit the rest of the model")
 
-    def make_room(self, **needed: int) -> bool:
-        """Lengthen the axes that are too short, with some to spare, and say whether any was."""
-        short = {axis: n for axis, n in needed.items() if n > self.room[axis]}
-        if short:
-            self.room |= {axis: max(n, self.room[axis] * 5 // 4) for axis, n in short.items()}
-            self.tracker.grow(self.sizes)
-            self.tracker.row.dense[:] = np.nan
+    def make_room(self, **needed: int) -> None:
+        """Lengthen the axes that are too short, with some to spare."""
+        room = self.room
+        if longer := {
+            axis: max(n, room[axis] * 5 // 4) for axis, n in needed.items() if n > room[axis]
+        }:
             self.tracker.row.stamp += 1
-        return bool(short)
+            self.tracker.row.dense[:] = np.nan
+            self.tracker.grow(self._sizes(room | longer))
+            self.room = room | longer  # last, so that a growth which fails is tried again
 
     @property
-    def seated(self) -> list[Concept]:
-        return [self.concepts[place] for place in self.tracker.seats[: self.tracker.n_seated]]
+    def voters(self) -> list[Concept]:
+        """The concepts that the next prediction will ask."""
+        tracker = self.tracker
+        places = tracker.seats[: tracker.n_seated].tolist()
+        if looks_ahead(tracker):
+            now = moment(tracker, 0)
+            places = [*dict.fromkeys([tracker.past.leaders[now], tracker.past.others[now]])]
+        return [self.concepts[place] for place in places]
 
     def found(self) -> Concept:
         concept = Concept(ConceptState(self.sizes))
@@ -110,13 +119,16 @@ class Pool:
         return concept
 
     def remove(self, concept: Concept) -> None:
+        """Drop a concept. The seats are empty until the next `lead`."""
         place, past = self.concepts.index(concept), self.tracker.past
+        self.tracker.n_seated = past.current = past.previous = 0
+        for places in (past.leaders, past.others):
+            places[:] = np.where(places == place, len(self.concepts) - 2, places - (places > place))
         del self.concepts[place]
         self._link()
-        for places in (past.leaders, past.others):
-            places[:] = np.where(places == place, len(self.concepts) - 1, places - (places > place))
 
     def merge(self, concept: Concept, into: Concept) -> None:
+        into.state.memory.repack(concept.state.memory.lengths.sum())
         _chunk.pour(self.tracker, concept.state.memory, into.state.memory)
         into.state.counts += concept.state.counts
         into.n_rows += concept.n_rows
@@ -133,7 +145,7 @@ class Pool:
             pair = list(combinations(others, 2))[gaps.argmin()]
             small, large = sorted(pair, key=lambda concept: concept.n_rows)
             # They may agree on today's rows only because neither has seen their like.
-            rows = small.state.memory.read(most=50)[0]
+            rows = small.state.memory.read(most=50)[0] if small.n_remembered else probe
             gap = np.abs(self._view(small, rows) - self._view(large, rows)).sum() / 2
             if gap < ALIKE * rows.size:
                 return self.merge(small, large)
@@ -142,7 +154,8 @@ class Pool:
 
     def give(self, concept: Concept, start: int, stop: int) -> None:
         """Hand rows of the chunk to a concept."""
-        news = _chunk.hand_over(self.tracker, concept.state, start, stop)
+        while (news := _chunk.hand_over(self.tracker, concept.state, start, stop)) < 0:
+            concept.state.memory.repack(self.tracker.chunk.lengths[start:stop].sum())
         # Members are replaced as fast as the rows behind them, so a known concept trains little.
         concept.credit += max(news, UPKEEP * (stop - start))
         concept.n_rows += stop - start

@@ -8,14 +8,12 @@ import numpy as np
 
 from rbsrisea.base import MAX_EVENTS, Event
 from rbsrisea.ensemble import _chunk
-from rbsrisea.ensemble._memory import gather
 from rbsrisea.ensemble.concept import Concept
 from rbsrisea.ensemble.pool import Pool
 from rbsrisea.ensemble.stretches import Stretches
 from rbsrisea.ensemble.threshold import best_f1
-from rbsrisea.schema import Rows
 
-FIRST_TRAINING = 10  # rows; a young concept doesn't wait for whole chunks, …
+FIRST_TRAINING = 6  # rows; a young concept doesn't wait for whole chunks, …
 GROWTH = 0.15  # … but trains each time that its rows have grown by this share
 FAILURES_KEPT = 0.99  # after 100 rows
 PLENTY = 0.25  # of a memory
@@ -105,7 +103,8 @@ class Recogniser:
                 pool.merge(before, concept)
             self.failures += 1
             self.rivals = []
-        if concept is not before or concept is not owner or pool.tracker.seats[0] != place:
+        seated = pool.tracker.n_seated and pool.tracker.seats[0] == place
+        if not (seated and concept is before is owner):
             pool.lead(concept, imposed=concept is not owner)
         return concept, start
 
@@ -116,8 +115,8 @@ class Recogniser:
                 self.pool.give(self.pool.concepts[owners[start]], start, end)
 
     def _try(self, concept: Concept, start: int, stop: int) -> Concept:
-        """Race a concept on trial against the stored ones. One that keeps up takes it over."""
-        rows, labels = self._rows(start, stop)
+        """Race a concept on trial against the stored ones. One that wins or keeps up takes over."""
+        rows, labels = self.pool.tracker.chunk.read(start, stop)
 
         def fit(each: Concept) -> float:
             return float(np.log(self.pool.proba(each, rows)[np.arange(rows.size), labels]).sum())
@@ -125,13 +124,13 @@ class Recogniser:
         own = fit(concept) if self.rivals else 0.0
         leads = [(rival, lead + own - fit(rival)) for rival, lead in self.rivals]
         self.rivals = [(rival, lead) for rival, lead in leads if lead < PROOF]
-        if self.rivals and concept.n_rows * self.pool.tracker.shares.pace > LONGEST_TRIAL:
-            return min(self.rivals, key=lambda pair: pair[1])[0]
-        return concept
+        rival, lead = min(self.rivals, key=lambda pair: pair[1], default=(concept, 0.0))
+        overdue = concept.n_rows * self.pool.tracker.shares.pace > LONGEST_TRIAL
+        return rival if overdue or lead < -PROOF else concept
 
     def _test_errors(self, current: Concept, start: int, stop: int) -> Concept:
         """The paper's rule: reuse a concept whose error, 1 − F, is below β."""
-        tracker, (rows, labels) = self.pool.tracker, self._rows(start, stop)
+        tracker, (rows, labels) = self.pool.tracker, self.pool.tracker.chunk.read(start, stop)
         minorities = np.setdiff1d(labels, tracker.shares.counts.argmax())
         if not len(minorities) or tracker.n_rows <= 2 * self.pool.room["chunk"]:
             return current
@@ -154,7 +153,7 @@ class Recogniser:
                 self.n_concepts += 1
                 self._log("new", concept.id)
                 if self.max_concepts and len(self.pool.concepts) > self.max_concepts:
-                    self.pool.trim(concept, self._rows(0, tracker.chunk.size)[0])
+                    self.pool.trim(concept, tracker.chunk.read(0, tracker.chunk.size)[0])
                     self.pool.lead(concept, imposed=False)
         elif concept.id != self.announced and (
             at_once or tracker.n_rows - self.stretches.start >= SHORTEST_RETURN
@@ -165,10 +164,6 @@ class Recogniser:
         self.announced = concept
         self.events.append(Event(self.pool.tracker.n_rows, kind, concept))
         self.n_events += 1
-
-    def _rows(self, start: int, stop: int) -> tuple[Rows, np.ndarray]:
-        chunk = self.pool.tracker.chunk
-        return gather(chunk, slice(start, stop)), chunk.labels[start:stop]
 
     def _forget_rows(self) -> None:
         chunk = self.pool.tracker.chunk

@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
+from rbsrisea.ensemble._inbox import NUMBERS
 from rbsrisea.ensemble._state import Tracker
 from rbsrisea.ensemble._steps import step_row
 from rbsrisea.schema import Labels, Schema
-
-_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
 def step_cells(tracker: Tracker, cells: dict[int, float], label: int, calibrated: bool) -> int:
@@ -39,17 +36,19 @@ class Shortcut:
     def offer(self, x: Mapping[Any, Any], tracker: Tracker, schema: Schema, labels: Labels) -> None:
         """Take a learned row's names as the usual ones, if they have come twice running."""
         repeated, self.last_names = x.keys() == self.last_names, set(x)
-        if not repeated or not all(isinstance(value, _NUMBERS) for value in x.values()):
+        if not repeated or not all(type(value) in NUMBERS for value in x.values()):
             return
         names = {schema.columns.get((name, None), -1): name for name in x}
         if -1 in names:
             return
+        self.close()
         usual, columns = tracker.usual, sorted(names)
         self.names = [names[column] for column in columns]
         self.codes = {label: labels.codes[label] for label in labels.classes}
-        self.size = usual.size = len(x)
+        usual.kinds[:] = [id(kind) for kind in NUMBERS]
         usual.columns[: len(x)] = columns
         usual.names[: len(x)] = [id(name) for name in self.names]
         usual.n_labels = len(labels)
         usual.labels[: len(labels)] = [id(label) for label in self.codes]
         usual.codes[: len(labels)] = list(self.codes.values())
+        self.size = usual.size = len(x)

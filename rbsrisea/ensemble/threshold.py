@@ -10,7 +10,8 @@ from rbsrisea.ensemble._state import Tracker
 from rbsrisea.params import is_number, require
 from rbsrisea.schema import Labels
 
-SETTLED = 1_000  # rows after which the rarer class stays the positive one
+PROVISIONAL = 100  # rows in which the positive class follows the counts without a word
+SETTLED = 1_000  # rows after which it stays
 REFIT = 500  # rows between fits of the cut, once settled
 PAYBACK = 1_000  # rows over which too many or too few alerts are made up for
 
@@ -41,10 +42,11 @@ class Threshold:
         self.rule = rule
         self.named = positive
         self.labels = labels
-        self.rarer = -1  # the code of the positive class, if none is named
+        self.rarer = 1  # the code of the positive class if none is named: at first, the newcomer
+        self.settled = False
         self.fitted_at = 0
         self.excess = 0.0  # alerts raised beyond the rate
-        self.warned = False
+        self.warnings: list[str] = []  # each is given once
 
     @property
     def code(self) -> int:
@@ -62,41 +64,32 @@ class Threshold:
 
     def update(self, tracker: Tracker) -> None:
         """Follow the stream, at a chunk's end."""
-        unsettled = tracker.n_rows <= SETTLED or self.rarer < 0
         # An alert rate must answer a burst at once.
         interval = REFIT // 10 if str(self.rule).rstrip().endswith("%") else REFIT
-        if unsettled or tracker.n_rows - self.fitted_at >= interval:
-            self._find_rarer(tracker, unsettled)
+        if tracker.n_rows <= SETTLED or tracker.n_rows - self.fitted_at >= interval:
+            if tracker.n_classes > 1:
+                self._watch_classes(tracker.shares.counts[: tracker.n_classes], tracker.n_rows)
             self._fit(tracker)
 
-    def _find_rarer(self, tracker: Tracker, unsettled: bool) -> None:
-        counts = tracker.shares.counts[: tracker.n_classes]
-        matters = self.rule != "balanced"
-        if (
-            matters
-            and self.code < 0
-            and self.named is not None
-            and len(counts) > 1
-            and not unsettled
-        ):
-            self._warn(f"positive={self.named!r} is not among the labels {self.labels.classes}")
-        if len(counts) < 2 or (not unsettled and not matters):
+    def _watch_classes(self, counts: np.ndarray, n_rows: int) -> None:
+        names, rarest = list(self.labels.codes), int(counts.argmin())
+        outgrown = counts[self.rarer] > 1.5 * counts[rarest] + 10
+        if self.settled:
+            if outgrown and self.named is None:
+                self._warn(f"the positive class stays {names[self.rarer]!r}, no longer the rarest")
+            elif self.code < 0:
+                self._warn(f"positive={self.named!r} is not among the labels {self.labels.classes}")
             return
-        rarest, matters = int(counts.argmin()), matters and self.named is None
-        outgrown = self.rarer >= 0 and counts[self.rarer] > 1.5 * counts[rarest] + 10
-        names = list(self.labels.codes)
-        if self.rarer < 0 or (unsettled and outgrown):
-            if matters and self.rarer >= 0:
-                message = f"the positive class is now {names[rarest]!r}, which proved the rarer"
-                warnings.warn(f"{message}; set positive= to choose it", stacklevel=2)
+        self.settled = n_rows >= SETTLED
+        if rarest != self.rarer and (outgrown or self.settled or n_rows <= PROVISIONAL):
             self.rarer = rarest
-        elif outgrown and matters:
-            self._warn(f"the positive class stays {names[self.rarer]!r}, no longer the rarest")
+            if n_rows > PROVISIONAL and self.named is None:
+                self._warn(f"the positive class is now {names[rarest]!r}, which proved the rarest")
 
     def _warn(self, message: str) -> None:
-        if not self.warned:
-            self.warned = True
-            warnings.warn(message, stacklevel=3)
+        if self.rule != "balanced" and message not in self.warnings:
+            self.warnings.append(message)
+            warnings.warn(f"{message}; set positive= to choose it", stacklevel=2)
 
     def _fit(self, tracker: Tracker) -> None:
         decision, code, n_new = tracker.decision, self.code, tracker.n_rows - self.fitted_at

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from imblearn.under_sampling import RandomUnderSampler
 from river import linear_model, naive_bayes, preprocessing
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
 from sklearn.tree import DecisionTreeClassifier
 
 import rbsrisea
@@ -50,9 +52,10 @@ def test_bad_parameters_are_refused_by_name(name, value):
 
 @pytest.mark.parametrize("n_models", [1, 2, 5, 30])
 @pytest.mark.parametrize("member", [None, DecisionTreeClassifier()])
-def test_n_models_bounds_the_active_pool(seasons, n_models, member):
+@pytest.mark.parametrize("label_delay", [None, 50])
+def test_n_models_bounds_the_active_pool(seasons, n_models, member, label_delay):
     X, y = seasons([0, 1, 2, 0, 1], stretch=500, share=0.3)
-    model, sizes = RBSRISEA(member, n_models=n_models, seed=1), []
+    model, sizes = RBSRISEA(member, n_models=n_models, label_delay=label_delay, seed=1), []
     for start in range(0, len(y), 10):
         model.learn_many(X[start : start + 10], y[start : start + 10])
         sizes.append(len(model.active_pool))
@@ -218,3 +221,72 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
     assert printed.decode().split() == [str(package / "__init__.py"), "yes"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def learned_by_rows(rows, y, **parameters):
+    model = RBSRISEA(seed=1, **parameters)
+    for x, label in zip(rows, y, strict=True):
+        model.learn_one(x, label)
+    return model
+
+
+def test_a_chunk_left_full_by_an_interrupt_is_closed_by_the_next_row(seasons, monkeypatch):
+    X, y = seasons([0])
+    rows = [dict(enumerate(row)) for row in X.tolist()]
+    model, undisturbed = learned_by_rows(rows[:850], y[:850]), learned_by_rows(rows, y)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(RBSRISEA, "_close_chunk", mock.Mock(side_effect=KeyboardInterrupt))
+        model.learn_many(X[850:], y[850:])
+    for at in range(model.n_learned, len(y)):
+        model.learn_one(rows[at], y[at])
+    assert model.predict_proba_one(rows[0]) == undisturbed.predict_proba_one(rows[0])
+
+
+def test_held_labels_outlive_a_training_that_raises(seasons, monkeypatch):
+    model = RBSRISEA(seed=1)
+    model.test_then_train(*seasons([0], stretch=1010), delay=20)
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr("rbsrisea.ensemble.trainers.Trainer.train", mock.Mock(side_effect=OSError))
+        model.flush()
+    assert model.n_learned == 1000
+    model.flush()
+    assert model.n_learned == 1010
+
+
+def test_an_early_outlier_does_not_cripple_its_feature():
+    X = np.random.default_rng(0).normal(size=(6000, 10))
+    y = X @ np.r_[3, np.ones(9)] > 5.5
+    X[3, 0] = 1e9
+    proba, _ = RBSRISEA(seed=1).test_then_train(X, y, calibrated=True)
+    assert average_precision_score(y[3000:], proba[3000:, 1]) > 0.96
+
+
+def test_one_wide_row_costs_little(seasons):
+    model = RBSRISEA(seed=1)
+    model.learn_many(*seasons([0, 1, 2, 3]))
+    model.learn_one(dict.fromkeys(range(10_000), 1.0), 0)
+    model.learn_many(*seasons([0, 1]))
+    assert len(pickle.dumps(model)) < 20e6
+
+
+def test_odd_values_in_the_usual_names_are_read_by_the_schema(seasons):
+    X, y = seasons([0], width=2)
+    model = learned_by_rows([dict(enumerate(row)) for row in X.tolist()], y)
+    half_a_second = np.timedelta64(500_000_000, "ns")
+    assert model.predict_proba_one({0: half_a_second, 1: 0}) == model.predict_proba_one(
+        {0: 0.5, 1: 0}
+    )
+    for value in (np.complex128(1), 10**400, np.inf):
+        with pytest.raises(ValueError, match="feature 0"):
+            model.learn_one({0: value, 1: 0.5}, 1)
+    assert model.n_learned == len(y)
+
+
+@pytest.mark.parametrize("twin_of", [copy.copy, lambda model: model.clone(include_attributes=True)])
+def test_copies_are_trained_and_independent(seasons, twin_of):
+    X, y = seasons([0], width=2)
+    model = learned_by_rows([dict(enumerate(row)) for row in X.tolist()], y)
+    twin, expected = twin_of(model), model.predict_proba_one({0: 0.95, 1: 0.5})
+    assert twin.predict_proba_one({0: 0.95, 1: 0.5}) == expected
+    twin.learn_one({"new": 1.0}, 2)
+    assert model.predict_proba_one({0: 0.95, 1: 0.5}) == expected

@@ -52,7 +52,7 @@ def test_beta_decides_reuse(seasons):
     X, y = seasons([0, 1])
     assert story(trained(X, y, beta=1.0)) == [("new", 0)]
     # No error is below 0, so every chunk after the first two founds a concept.
-    assert [event.row for event in trained(X, y, beta=0).events] == [10, *range(300, 2001, 100)]
+    assert [event.row for event in trained(X, y, beta=0).events] == [6, *range(300, 2001, 100)]
 
 
 def test_rows_without_a_minority_label_leave_the_concept_under_beta(seasons):
@@ -83,9 +83,10 @@ def test_the_small_and_long_unused_concept_is_forgotten(seasons):
     assert [concept.id for concept in model.global_pool] == [0, 2]
 
 
-def test_look_alikes_merge_before_anything_is_forgotten(seasons):
+@pytest.mark.parametrize("memory", [0, 1600])
+def test_look_alikes_merge_before_anything_is_forgotten(seasons, memory):
     X, y = seasons([1, 0, 0, 0], stretch=500, share=0.3)
-    model = trained(X, y, beta=0, max_concepts=4, chunk_size=250)
+    model = trained(X, y, beta=0, max_concepts=4, chunk_size=250, memory=memory)
     assert model.n_events > 4
     assert sum(concept.n_rows for concept in model.global_pool) == len(y)
 

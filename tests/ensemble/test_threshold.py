@@ -80,3 +80,12 @@ def test_a_model_that_knows_nothing_raises_few_alarms():
     y = np.zeros(20_000, int)
     y[rng.choice(20_000, 6)] = 1
     assert run((rng.random((20_000, 4)), y))[1].mean() < 0.01
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_positive_class_is_the_rarest_of_the_first_rows(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.choice(4, 1500, p=[0.85, 0.1, 0.035, 0.015])
+    model = RBSRISEA(seed=1)
+    model.learn_many(rng.random((1500, 2)), y)
+    assert model.positive_class == np.bincount(y[:1000]).argmin()
