@@ -177,8 +177,6 @@ def record_moment(tracker: Tracker) -> None:
             heaviest = tracker.concepts[leader].candidate.weight
     past.leaders[now] = leader
     past.others[now] = past.previous if leader == past.current else past.current
-    if len(tracker.seats) == 1:
-        past.others[now] = leader
     past.stays[now] = past.stay if leader == past.current else past.stay_new
     for echo in range(N_ECHOES):
         for label in range(tracker.n_classes):

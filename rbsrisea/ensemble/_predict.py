@@ -110,6 +110,13 @@ def looks_ahead(tracker: Tracker) -> bool:
 
 
 @inner
+def contenders(tracker: Tracker, then: int) -> tuple[int, int]:
+    """The concept that led at a moment and, if there is a seat for it, the one before."""
+    leader = tracker.past.leaders[then]
+    return leader, tracker.past.others[then] if len(tracker.seats) > 1 else leader
+
+
+@inner
 def conclude(tracker: Tracker, lag: int) -> None:
     """Give calibrated probabilities, as the tracker saw things `lag` rows ago."""
     n_classes, inputs, past = tracker.n_classes, tracker.output.inputs, tracker.past
@@ -117,7 +124,7 @@ def conclude(tracker: Tracker, lag: int) -> None:
     then = moment(tracker, lag)
     if looks_ahead(tracker):
         for at in range(LEADER, OTHER + 1):
-            concept = tracker.concepts[past.leaders[then] if at == LEADER else past.others[then]]
+            concept = tracker.concepts[contenders(tracker, then)[at]]
             score_concept(tracker, concept)
             chance = past.stays[then] if at == LEADER else 1 - past.stays[then]
             for label in range(n_classes):

@@ -11,7 +11,7 @@ from rbsrisea.ensemble._blend import MAX_INPUTS
 from rbsrisea.ensemble._draw import MAX_LANES, MAX_SYNTHETIC
 from rbsrisea.ensemble._forest import MAX_NODES
 from rbsrisea.ensemble._lanes import LANES
-from rbsrisea.ensemble._predict import looks_ahead, moment
+from rbsrisea.ensemble._predict import contenders, looks_ahead, moment
 from rbsrisea.ensemble._state import DOUBT, FIRST_CONCEPT, FRESH, Candidate, ConceptState, Tracker
 from rbsrisea.ensemble.concept import Concept
 from rbsrisea.ensemble.trainers import OwnTrainer, Trainer
@@ -106,8 +106,7 @@ class Pool:
         tracker = self.tracker
         places = tracker.seats[: tracker.n_seated].tolist()
         if looks_ahead(tracker):
-            now = moment(tracker, 0)
-            places = [*dict.fromkeys([tracker.past.leaders[now], tracker.past.others[now]])]
+            places = [*dict.fromkeys(contenders(tracker, moment(tracker, 0)))]
         return [self.concepts[place] for place in places]
 
     def found(self) -> Concept:

@@ -19,6 +19,7 @@ FAILURES_KEPT = 0.99  # after 100 rows
 PLENTY = 0.25  # of a memory
 YOUNG = 200  # rows before a concept's mistakes can found another
 PROOF = 9.0  # the lead in log-likelihood that a concept on trial needs over each stored one
+DEFEAT = 20.0  # the lead over it that ends its trial at once
 SHORTEST_TRIAL = 100  # rows
 LONGEST_TRIAL = 600
 SHORTEST_RETURN = 50  # rows that a stored concept must hold before it is announced
@@ -126,7 +127,7 @@ class Recogniser:
         self.rivals = [(rival, lead) for rival, lead in leads if lead < PROOF]
         rival, lead = min(self.rivals, key=lambda pair: pair[1], default=(concept, 0.0))
         overdue = concept.n_rows * self.pool.tracker.shares.pace > LONGEST_TRIAL
-        return rival if overdue or lead < -PROOF else concept
+        return rival if overdue or lead < -DEFEAT else concept
 
     def _test_errors(self, current: Concept, start: int, stop: int) -> Concept:
         """The paper's rule: reuse a concept whose error, 1 − F, is below β."""
