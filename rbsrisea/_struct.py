@@ -5,6 +5,7 @@ and shapes of its arrays in one table, and kernels get a pointer to that table. 
 its fields by name, as Python does. Python alone allocates. `_entry` is Numba's side of this.
 """
 
+from array import array as Words
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -46,13 +47,12 @@ class ArrayField(_Field):
     words: ClassVar[int] = 4  # the address, and up to three lengths
 
     def shape(self, sizes: Mapping[str, int], free: int = 0) -> tuple[int, ...]:
-        sizes = {**sizes, "free": free}
-        return tuple(int(axis) if axis.isdigit() else sizes[axis] for axis in self.axes)
+        return tuple(free if axis == "free" else sizes.get(axis) or int(axis) for axis in self.axes)
 
     def __set__(self, struct: Any, value: np.ndarray) -> None:
-        value = np.require(value, self.dtype, ["C", "A", "W"])
-        words = np.array([value.ctypes.data, *value.shape, 0, 0])[: self.words]
-        _swap(struct, self, words, {self.name: value})
+        if value.dtype != self.dtype or not value.flags.carray:
+            value = np.array(value, self.dtype, order="C")
+        _swap(struct, self, [value.ctypes.data, *value.shape, 0, 0], {self.name: value})
 
 
 @dataclass
@@ -62,14 +62,14 @@ class LinkField(_Field):
     words: ClassVar[int] = 2  # the address of a list of addresses, and its length
 
     def __set__(self, struct: Any, value: Any) -> None:
-        addresses = np.array([s.address for s in (value if self.many else [value])], np.int64)
-        words = np.array([addresses.ctypes.data if self.many else value.address, len(addresses)])
+        addresses = Words("q", [s.address for s in (value if self.many else [value])])
+        words = [addresses.buffer_info()[0] if self.many else value.address, len(addresses)]
         _swap(struct, self, words, {self.name: value, f"_{self.name}_addresses": addresses})
 
 
-def _swap(struct: Any, each: _Field, words: np.ndarray, owners: dict[str, Any]) -> None:
+def _swap(struct: Any, each: _Field, words: list[int], owners: dict[str, Any]) -> None:
     """Change addresses and their owners with no call between, where Ctrl-C could part them."""
-    place, data = slice(each.offset, each.offset + each.words), words.astype(np.int64).data
+    place, data = slice(each.offset, each.offset + each.words), Words("q", words[: each.words])
     struct._ints[place] = data
     struct.__dict__ |= owners
 
@@ -129,9 +129,9 @@ class Struct:
                 setattr(self, name, () if each.many else each.kind(sizes))
 
     def _allocate(self) -> None:
-        table = np.zeros(self.n_words, np.int64)
-        self.address = table.ctypes.data
-        self._ints, self._floats = table.data, table.view(np.float64).data
+        self._ints = Words("q", bytes(8 * self.n_words))
+        self._floats = memoryview(self._ints).cast("B").cast("d")
+        self.address = self._ints.buffer_info()[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name, each in self.fields.items() if each.saved}

@@ -90,7 +90,7 @@ def set_aside() -> Iterator[list[Any]]:
         ("recurring_agrawal", {}),
     ]
     stretches = {"short": [300, 700], "long": [2_500, 4_000]}
-    seeds = iter(range(7_000, 8_000))
+    seeds = iter(range(9_000, 10_000))
 
     def measure(stream: Any) -> tuple[pd.Series, pd.Series]:
         peers = [scores(peer, stream) for peer in (oversampled_forest(), oversampled_logistic())]

@@ -24,7 +24,7 @@ SHARES_KEPT = 0.996
 # What a path through the candidates pays, in log-likelihood, …
 SWITCH_COST = 7.0  # to go to a stored concept
 NOVEL_COST = 7.0  # to leave them all
-HANDICAP = 0.03  # for each row outside them
+HANDICAP = 0.025  # for each row outside them
 
 EASY = 0.15  # the chance that a memory with plenty takes a row that its concept got right
 

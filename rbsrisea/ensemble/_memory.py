@@ -54,10 +54,11 @@ class Memory(Struct):
     def repack(self, n_cells: int) -> None:
         """Close the holes that rows have left, and make room for `n_cells` more and some spare."""
         starts, columns, values = self._gather(slice(None))
-        spare = np.zeros(n_cells + len(values) // 3, np.int8)
+        # Much while slots are free, since each repacking copies all; a little once rows take turns.
+        to_come = (len(self.starts) - self.size) * (len(values) // max(self.size, 1) + 1)
+        spare = n_cells + max(min(to_come, 2 * len(values) + 4_096), len(values) // 4)
         self.columns, self.values = (
-            np.concatenate([columns, spare]),
-            np.concatenate([values, spare]),
+            _padded(cells, spare) for cells in (columns.view("u4"), values)
         )
         self.starts, self.end = starts[:-1], len(values)
 
@@ -71,6 +72,12 @@ class Memory(Struct):
         starts = np.concatenate([[0], lengths.cumsum()])
         cells = np.repeat(self.starts[slots] - starts[:-1], lengths) + np.arange(starts[-1])
         return Rows(starts, self.columns[cells].view(np.int32), self.values[cells])
+
+
+def _padded(cells: np.ndarray, spare: int) -> np.ndarray:
+    longer = np.zeros(len(cells) + spare, cells.dtype)
+    longer[: len(cells)] = cells
+    return longer
 
 
 @inner

@@ -36,7 +36,7 @@ class RBSRISEA(ChunkLearner):
     chunk_size
         The rows between trainings.
     n_models
-        The bound K on the members that vote, shared by three concepts. None means 75, or 15
+        The bound K on the members that vote, shared by three concepts. None means 63, or 15
         with a `model`.
     beta
         A stored concept is reused when its error, 1 − F, is below this. "auto" decides by

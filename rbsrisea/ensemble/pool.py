@@ -162,25 +162,24 @@ class Pool:
 
     def lead(self, concept: Concept, imposed: bool) -> None:
         """Give a concept the first seat; if it is `imposed` on the tracker, half the weight too."""
-        tracker, candidate = self.tracker, concept.state.candidate
-        candidate.weight = max(candidate.weight, 0.5 if imposed else 0.001)
-        weights = np.array([each.weight for each in tracker.candidates])
-        first = self.concepts.index(concept)
-        heaviest = np.argsort(-weights[FIRST_CONCEPT:], kind="stable").tolist()
-        seats = [first, *(at for at in heaviest if at != first and weights[FIRST_CONCEPT + at])]
-        weights[[FIRST_CONCEPT + place for place in seats[len(tracker.seats) :]]] = 0
-        seats = seats[: len(tracker.seats)]
-        tracker.seats[:], tracker.n_seated = first, len(seats)
-        tracker.seats[: len(seats)] = seats
-        for each, weight in zip(
-            tracker.candidates, (weights / weights.sum()).tolist(), strict=True
-        ):
-            each.weight = weight
+        tracker, first = self.tracker, self.concepts.index(concept)
+        weights = [each.weight for each in tracker.candidates]
+        novel, stored = weights[:FIRST_CONCEPT], weights[FIRST_CONCEPT:]
+        stored[first] = max(stored[first], 0.5 if imposed else 0.001)
+        others = [place for place in range(len(stored)) if place != first]
+        awake = sorted(filter(stored.__getitem__, others), key=lambda place: -stored[place])
+        seats = [first, *awake][: len(tracker.seats)]
+        weights = novel + [weight * (place in seats) for place, weight in enumerate(stored)]
+        total = sum(weights)
+        for each, weight in zip(tracker.candidates, weights, strict=True):
+            each.weight = weight / total
             if imposed:
                 each.path = 0.0
-        recent = np.argsort([-each.last_row for each in self.concepts], kind="stable").tolist()
-        tracker.past.current = first
-        tracker.past.previous = next((place for place in recent if place != first), first)
+        tracker.seats[:] = seats + [first] * (len(tracker.seats) - len(seats))
+        tracker.n_seated, tracker.past.current = len(seats), first
+        tracker.past.previous = max(
+            others, key=lambda at: self.concepts[at].last_row, default=first
+        )
 
     def proba(self, concept: Concept, rows: Rows) -> np.ndarray:
         """One concept's probabilities for some rows."""

@@ -102,7 +102,8 @@ class Recogniser:
                 pool.remove(before)
             else:
                 pool.merge(before, concept)
-            self.failures += 1
+            # Where rare labels are few, good trials fail too, so those hardly count.
+            self.failures += pool.tracker.shares.pace**4
             self.rivals = []
         seated = pool.tracker.n_seated and pool.tracker.seats[0] == place
         if not (seated and concept is before is owner):

@@ -12,10 +12,11 @@ from rbsrisea.members import fit_member, resample
 from rbsrisea.schema import Rows, Schema
 
 SEATS = 3  # concepts that can vote at once
-TREES = 24  # in a concept, beside its linear model
+TREES = 20  # in a concept, beside its linear model
 OWN_MEMBERS = 5
-BATCH = 4  # trees wait until this many are due, since they share the cost of their table
-LINEAR_STEPS = 250  # for each chunk
+BATCH = 5  # trees wait until this many are due, since they share the cost of their table
+LINEAR_STEPS = 160  # for each chunk
+EPOCHS = 3  # the most passes over a small memory
 _BLOCK = 2_048  # rows laid out densely at a time
 
 
@@ -38,7 +39,7 @@ class Trainer:
         """Replace the members that are due; `at_once`, some even if none is."""
         state, batch = concept.state, min(BATCH, self.n_trees)
         n_trees = min(max(int(concept.credit * self.n_trees), batch * at_once), self.n_trees)
-        n_steps = LINEAR_STEPS * (self.n_members > 1)
+        n_steps = min(LINEAR_STEPS, EPOCHS * state.memory.size) * (self.n_members > 1)
         if n_trees < batch:
             _chunk.train(tracker, state, state.memory, 0, n_steps, False)
             return
