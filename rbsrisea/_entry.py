@@ -18,12 +18,12 @@ from rbsrisea._struct import LinkField, ScalarField, Struct
 _WORD = ir.IntType(64)
 
 
-def entry(function: Callable[..., Any]) -> Any:
+def entry(function: Callable[..., Any], nogil: bool = False) -> Any:
     """Compile a kernel that takes structs, for the argument types of its first call.
 
     Later calls skip Numba's choice among types, which would cost more than most of them do.
     """
-    options: dict[str, Any] = OPTIONS | {"_nrt": False}
+    options: dict[str, Any] = OPTIONS | {"_nrt": False, "nogil": nogil}
     dispatcher = cached(numba.njit(function, **options))
 
     def first_call(*args: Any) -> Any:
@@ -33,6 +33,11 @@ def entry(function: Callable[..., Any]) -> Any:
     call: Any = functools.wraps(function)(lambda *args: call.compiled(*args))
     call.compiled = first_call
     return call
+
+
+def batch_entry(function: Callable[..., Any]) -> Any:
+    """An entry that lets other threads run, such as the one that parses a file's next block."""
+    return entry(function, nogil=True)
 
 
 class _PointerType(types.Type):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbsrisea._entry import entry
+from rbsrisea._entry import batch_entry, entry
 from rbsrisea._jit import inner
 from rbsrisea.ensemble._inbox import fill_dict, read_dict
 from rbsrisea.ensemble._learn import learn
@@ -52,7 +52,7 @@ def step_row(tracker: Tracker, x: int, answer: int, label: int, calibrated: bool
     return result
 
 
-@entry
+@batch_entry
 def step_rows(
     tracker: Tracker,
     starts: np.ndarray,
