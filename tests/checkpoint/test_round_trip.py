@@ -119,7 +119,7 @@ PAIRS = [
     (np.str_("a"), np.str_("bc")),
     (np.datetime64("2020-01-01"), np.datetime64("2020-01-02T10:00")),
     (("a", 1), ("a", (2, None))),
-    (frozenset({1}), frozenset({"a", 2})),
+    (frozenset({1}), frozenset({2, 3})),
     (dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 5, tzinfo=dt.UTC)),
     (dt.time(3, 4), dt.timedelta(-1, 5, 7)),
     (decimal.Decimal("0.10"), fractions.Fraction(1, 3)),

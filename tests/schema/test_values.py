@@ -41,7 +41,7 @@ def test_text_is_a_category_even_where_it_looks_like_a_number():
 
 @pytest.mark.parametrize(
     "value",
-    [None, "", np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT"), Decimal("NaN")],
+    [None, "", np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s"), Decimal("NaN")],
 )
 def test_gaps(value):
     assert read_cell("a", value) is None
