@@ -15,8 +15,8 @@ FULL_PACE = 0.2  # the Gini impurity of the labels below which evidence comes mo
 SLOWEST_PACE = 0.03
 PRIOR_ROWS = 400.0  # the long-run shares count as this many recent rows
 RAREST = 0.0015  # "balanced" weighs a rarer class as this, or the faintest hint would be an alarm
-TRUSTED = 50.0  # rows that a class is taken to have had right, before any is seen
 BENEFIT = 6.0  # rows added to each class's count before it is weighed, for the same reason
+TRUSTED = 50.0  # rows that a class is taken to have had right, before any is seen
 
 SEAT_SHARE = 0.0012  # the weight that each seated concept gets back after every row
 NOVEL_SHARE = 0.001  # the same for the doubting and the fresh candidate
