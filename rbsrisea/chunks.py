@@ -9,9 +9,9 @@ from rbsrisea.base import ChunkLearner
 from rbsrisea.members import Member, check_model, fit_member
 from rbsrisea.members.poll import Poll, Voters
 from rbsrisea.schema import Rows
+from rbsrisea.schema.rows import dense_block
 
 CHUNK_SIZE = 200
-_BLOCK = 2**20  # cells laid out densely at a time
 _POLL_LIMIT = 2**16  # probabilities remembered for each member
 
 
@@ -24,6 +24,8 @@ class ChunkEnsemble(ChunkLearner):
     """
 
     _hard_votes = False  # whether a member gives its whole vote to its most probable class
+
+    members: list[Any]  # an ensemble that keeps them otherwise overrides `n_members`
 
     def __init__(self, model: Any, chunk_size: int, seed: int | None) -> None:
         super().__init__(chunk_size, seed)
@@ -44,9 +46,9 @@ class ChunkEnsemble(ChunkLearner):
     def _voters(self) -> Voters: ...
 
     @property
-    @abc.abstractmethod
     def n_members(self) -> int:
         """The number of trained models that are stored."""
+        return len(self.members)
 
     @property
     def n_learned(self) -> int:
@@ -78,7 +80,7 @@ class ChunkEnsemble(ChunkLearner):
             stop = min(learned + max(self.chunk_size - self._n_buffered, 1), len(codes))
             # The members stay as they are until row `stop - 1` has been learned.
             until = min(stop + delay, rows.size) if learned < len(codes) else rows.size
-            block = _BLOCK // max(self._width, 64)
+            block = dense_block(self._width)
             for start in range(predicted, until, block):
                 end = min(start + block, until)
                 if self.n_members:

@@ -62,10 +62,6 @@ class LearnNSE(ChunkEnsemble):
         self.weights = np.zeros(0)
         self._odds = np.zeros((0, 0))  # by member, and by chunk from the latest; NaN before birth
 
-    @property
-    def n_members(self) -> int:
-        return len(self.members)
-
     def _voters(self) -> Voters:
         if not self.weights.any():
             return [(self.members[-1], 1.0)]

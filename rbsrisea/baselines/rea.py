@@ -63,10 +63,6 @@ class REA(ChunkEnsemble):
         self.weights: list[float] = []
         self._store = MinorityStore(max_stored)
 
-    @property
-    def n_members(self) -> int:
-        return len(self.members)
-
     def _voters(self) -> Voters:
         return zip(self.members, self.weights, strict=True)
 

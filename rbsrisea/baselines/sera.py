@@ -49,10 +49,6 @@ class SERA(ChunkEnsemble):
         self.members: list[Member] = []
         self._store = MinorityStore(max_stored)
 
-    @property
-    def n_members(self) -> int:
-        return len(self.members)
-
     def _voters(self) -> Voters:
         return [(self.members[0], 1.0)]
 

@@ -54,10 +54,6 @@ class UCB(ChunkEnsemble):
         self.members: list[Member] = []
         self._store = MinorityStore(max_stored)
 
-    @property
-    def n_members(self) -> int:
-        return len(self.members)
-
     def _voters(self) -> Voters:
         return [(member, 1.0) for member in self.members]
 

@@ -10,6 +10,7 @@ from rbsrisea.ensemble._state import Tracker
 from rbsrisea.ensemble.concept import Concept
 from rbsrisea.members import fit_member, resample
 from rbsrisea.schema import Rows, Schema
+from rbsrisea.schema.rows import dense_block
 
 SEATS = 3  # concepts that can vote at once
 TREES = 20  # in a concept, beside its linear model
@@ -17,7 +18,6 @@ OWN_MEMBERS = 5
 BATCH = 5  # trees wait until this many are due, since they share the cost of their table
 LINEAR_STEPS = 160  # for each chunk
 EPOCHS = 3  # the most passes over a small memory
-_BLOCK = 2_048  # rows laid out densely at a time
 
 
 class Trainer:
@@ -96,11 +96,13 @@ class OwnTrainer(Trainer):
     def vote(self, tracker: Tracker, concept: Concept, rows: Rows) -> None:
         """Average the members' votes on `rows`."""
         votes = np.zeros((rows.size, len(concept.state.counts)))
-        for start in range(0, rows.size, _BLOCK):
-            X = rows.cut(start, min(start + _BLOCK, rows.size)).dense(len(tracker.row.dense))
+        width = len(tracker.row.dense)
+        block = dense_block(width)
+        for start in range(0, rows.size, block):
+            X = rows.cut(start, min(start + block, rows.size)).dense(width)
             for member, gains in concept.own_members:
                 proba = _weigh(member.proba(X, len(gains)), gains)
-                votes[start : start + _BLOCK, : len(gains)] += proba
+                votes[start : start + block, : len(gains)] += proba
         concept.state.given = votes / max(len(concept.own_members), 1)
 
 

@@ -5,6 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+_DENSE_CELLS = 2**20
+
+
+def dense_block(width: int) -> int:
+    """How many rows to lay out densely at a time, so that a large batch takes bounded memory."""
+    return _DENSE_CELLS // max(width, 64)
+
 
 class Rows(NamedTuple):
     """Row `i` holds the cells `starts[i]` to `starts[i + 1]`, in rising order of column."""
