@@ -8,6 +8,7 @@ With arguments it tries those numbers of `rbsrisea/_base/tuning.py` instead.
 import argparse
 import ast
 import functools
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,9 @@ from rbsrisea._base.tuning import tuned
 from rbsrisea.ensemble.output._output import INPUTS
 from rbsrisea.evaluate import prequential
 
-MOST_EVENTS = 60_000  # rows of each event stream
+SEEDS = 1, 2
+CLEAR = 0.01  # a change in a stream's AP
+GROUPS = ["Recurring", "Real", "Recurring, late", "Real, late", "Events", "Fresh"]
 FRESH = [f"recurring_{name}" for name in ("sea", "hyperplane", "rbf", "tree", "agrawal")]
 Variant = tuple[dict[str, Any], dict[str, float]]  # parameters, and tuned numbers
 
@@ -46,7 +49,6 @@ VARIANTS: dict[str, Variant] = {
     "Oddness": muted("oddness"),
     "Slower pace for rare labels": ({}, {"slowest_pace": 1}),
     "Expecting a stretch's end": ({}, {"open_mind": 1e9}),
-    "Distrust of a small lead": ({}, {"clear_lead": 1e-6}),
     "Holding rows for their turn": ({}, {"patience": 0}),
 }
 
@@ -57,31 +59,53 @@ def fresh(name: str, share: float) -> Any:
     return stream.arrays(), dict(zip(*(each.tolist() for each in stream.stretches), strict=True))
 
 
-def measure(data: Path, parameters: dict[str, Any]) -> np.ndarray:
-    def run(stream: Any, **options: Any) -> Any:
-        return prequential(RBSRISEA(seed=1, **parameters), stream, **options)
+def measure(data: Path, parameters: dict[str, Any]) -> pd.DataFrame:
+    """Each stream's AP and false announcements, as means over the seeds."""
 
-    groups = [
-        [run(load(data, name), delay=delay) for name in names]
-        for delay in (0, 200)
-        for names in SUITES.values()
-    ]
-    frames = (load_events(data, name)[:MOST_EVENTS] for name in event_names(data))
-    groups.append([run_events(frame, **parameters) for frame in frames])
-    made = (fresh(name, share) for name in FRESH for share in (0.02, 0.08))
-    groups.append([run(stream, concepts=concepts) for stream, concepts in made])
-    precisions = [np.mean([each.scores["average_precision"] for each in runs]) for runs in groups]
-    false_events = pd.DataFrame(each.recognition for each in groups[-1])["false_alarms"].mean()
-    return np.array([*precisions, false_events])
+    def runs(seed: int) -> Iterator[tuple[str, str, Any]]:
+        def run(stream: Any, **options: Any) -> Any:
+            return prequential(RBSRISEA(seed=seed, **parameters), stream, **options)
+
+        for delay, (suite, names) in itertools.product((0, 200), SUITES.items()):
+            for name in names:
+                yield (
+                    suite.title() + ", late" * (delay > 0),
+                    name,
+                    run(load(data, name), delay=delay),
+                )
+        for name in event_names(data):
+            yield "Events", name, run_events(load_events(data, name), seed, **parameters)
+        for name, share in itertools.product(FRESH, (0.02, 0.08)):
+            stream, concepts = fresh(name, share)
+            yield "Fresh", f"{name} {share}", run(stream, concepts=concepts)
+
+    table = pd.DataFrame(
+        (suite, name, result.scores["average_precision"], false_events(suite, result))
+        for seed in SEEDS
+        for suite, name, result in runs(seed)
+    )
+    return (
+        table.set_axis(["suite", "stream", "ap", "false"], axis=1)
+        .groupby(["suite", "stream"])
+        .mean()
+    )
+
+
+def false_events(suite: str, result: Any) -> float:
+    return result.recognition["false_alarms"] if suite == "Fresh" else np.nan
 
 
 def lines(data: Path, variants: dict[str, Variant]) -> Iterator[list[Any]]:
     default = measure(data, {})
-    yield ["**The default**", *default[:-1], f"{default[-1]:.1f}"]
+    means = default["ap"].groupby("suite").mean()[GROUPS]
+    yield ["**The default**", *means, f"{default['false'].mean():.1f}", ""]
     for title, (parameters, numbers) in variants.items():
         with tuned(**numbers):
-            *changes, events = measure(data, parameters) - default
-        yield [title, *(f"{round(1000 * change):+d}" for change in changes), f"{events:+.1f}"]
+            change = measure(data, parameters) - default
+        means = change["ap"].groupby("suite").mean()[GROUPS]
+        counts = f"{(change['ap'] < -CLEAR).sum()} / {(change['ap'] > CLEAR).sum()}"
+        cells = [f"{round(1000 * mean):+d}" for mean in means]
+        yield [title, *cells, f"{change['false'].mean():+.1f}", counts]
 
 
 if __name__ == "__main__":
@@ -91,15 +115,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     pairs = (change.split("=") for change in options.changes)
     tried = {f"{name}={value}": ({}, {name: ast.literal_eval(value)}) for name, value in pairs}
-    header = [
-        "Recurring",
-        "Real",
-        "Recurring, late",
-        "Real, late",
-        "Events",
-        "Fresh",
-        "False events",
-    ]
-    print_table(
-        ["Without" if not tried else "With", *header], lines(options.data, tried or VARIANTS)
-    )
+    header = ["With" if tried else "Without", *GROUPS, "False events", "Worse / better"]
+    print_table(header, lines(options.data, tried or VARIANTS))

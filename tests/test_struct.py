@@ -45,7 +45,7 @@ def test_kernels_and_python_see_each_others_writes(whole, monkeypatch):
 
 
 def test_a_failed_update_changes_nothing(whole):
-    with pytest.raises(ValueError, match="table must have 2 axes"):
+    with pytest.raises(ValueError, match="table must have the axes rows × 2"):
         whole.first.update(count=1, table=np.ones(4))
     assert whole.first.count == 0 and whole.first.table.shape == (2, 2)
 
@@ -62,7 +62,7 @@ def test_scratch_is_not_saved(whole):
         ("count", 3),
         ("places", np.array([0, 2])),
         ("places", np.array([-1, 0])),
-        ("table", np.ones((2, 3))),
+        ("table", np.ones((3, 2))),
     ],
 )
 def test_check_refuses_what_is_out_of_bounds(whole, name, value):

@@ -40,13 +40,13 @@ class Tuning(Struct):
     n_trees: int = scalar(20)
     n_estimators: int = scalar(5)  # copies of a user's model
     tree_batch: int = scalar(5)  # trees wait until this many are due, as they share a table
-    upkeep: float = scalar(0.0005)  # the least share of its members that each row replaces
-    draw_size: int = scalar(900)
+    upkeep: float = scalar(0.0002)  # the least share of its members that each row replaces
+    draw_size: int = scalar(750)
     even_share: float = scalar(0.6)  # of a draw is split evenly, and the rest at random
     class_synthetic: int = scalar(20)  # SMOTE's rows for one class
     smallest_split: int = scalar(3)
     parent_pull: float = scalar(1.0)  # rows' worth of the parent's vote in a node
-    linear_steps: int = scalar(200)  # for each chunk
+    linear_steps: int = scalar(140)  # for each chunk
     linear_rate: float = scalar(2.0)
     linear_decay: float = scalar(2e-5)  # the L2 penalty, per step
     distrust: float = scalar(0.01)  # a label that is less likely than this pulls less
@@ -59,19 +59,19 @@ class Tuning(Struct):
     wide_rate: float = scalar(0.22)
     wide_id_rate: float = scalar(0.25)
     wide_ridge: float = scalar(1.0)
-    boosted_rate: float = scalar(0.1)
+    boosted_rate: float = scalar(0.11)
     boosted_ridge: float = scalar(5.0)
     boosted_leaf: float = scalar(1.0)  # the least curvature in a leaf
     boosted_start: int = scalar(150)  # rows
     rows_per_label: float = scalar(300.0)  # of the sample that boosting passes over for each label
     least_interval: float = scalar(5.0)  # labels between trees
-    split_share: float = scalar(0.25)  # of the sample chooses a tree's splits
-    least_split_rows: int = scalar(600)
+    split_share: float = scalar(0.16)  # of the sample chooses a tree's splits
+    least_split_rows: int = scalar(450)
     least_gain: float = scalar(10.0)  # of a split
     source_kept: float = scalar(0.8)  # of a source's gain, each time that it is tried
     source_floor: float = scalar(0.3)  # so that one without gain is still tried
     full_weight: float = scalar(0.7)  # in the blend, below which trees are grown more slowly, …
-    least_pace: float = scalar(0.3)  # … down to this share of the full pace
+    least_pace: float = scalar(0.15)  # … down to this share of the full pace
     sample_span: float = scalar(200000.0)  # rows over which a sampled row's weight fades
 
     # Which concept is running
@@ -84,12 +84,12 @@ class Tuning(Struct):
     surprise: float = scalar(0.3)  # a label less likely than this is shown to dormant concepts
     waking_odds: float = scalar(2.5)  # how much better one must explain it to become active
     dormant_weight: float = scalar(0.002)
-    scans_per_row: float = scalar(0.15)  # bounds the cost of G, however large it is
+    scans_per_row: float = scalar(0.1)  # bounds the cost of G, however large it is
     switch_cost: float = scalar(7.0)  # in log-likelihood, to go to a stored concept
     novel_cost: float = scalar(5.5)  # to leave them all
     handicap: float = scalar(0.014)  # for each row outside them
     first_training: int = scalar(6)  # rows; a young concept doesn't wait for whole chunks, …
-    growth: float = scalar(0.15)  # … but trains each time that its rows have grown by this share
+    growth: float = scalar(0.2)  # … but trains each time that its rows have grown by this share
     young: int = scalar(200)  # rows before a concept's mistakes can found another
     proof: float = scalar(9.0)  # the lead that a concept on trial needs over each stored one
     defeat: float = scalar(20.0)  # the lead over it that ends its trial at once
@@ -139,8 +139,6 @@ class Tuning(Struct):
     intercept_ridge: float = scalar(400.0)
     output_kept: float = scalar(0.995)  # likewise
     half_late: float = scalar(30.0)  # rows of delay at which the two sets of weights count alike
-    clear_lead: float = scalar(0.03)  # of the loss, at which fitted weights count as much as those
-    losses_kept: float = scalar(0.99)
     muted: int = scalar(0)  # a bit for each input of the blend that an ablation silences
 
 

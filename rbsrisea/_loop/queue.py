@@ -20,7 +20,7 @@ UNLIMITED = 2**60
 FEW_ROWS = 50
 SEVERAL = -2
 # What `next_task` asks of the model.
-NOTHING, TAKE_DEFAULT, LEARN = range(3)
+NOTHING, TAKE_DEFAULT, TAKE_TURN = range(3)
 
 
 class Queue(Struct):
@@ -203,10 +203,10 @@ def _make_way(queue: Queue) -> bool:
 
 @inner
 def next_task(queue: Queue) -> tuple[int, int]:
-    """What to do next, and with which slot. After `LEARN`, call `finish`."""
+    """What to do next, and with which slot. After `TAKE_TURN`, call `finish`."""
     slots = queue.store.slots
     if queue.urgent:
-        return LEARN, queue.urgent
+        return TAKE_TURN, queue.urgent
     patience = queue.delays.patience
     if queue.default_label != NO_CLASS and 2 * queue.n_labelled < queue.n_queued and patience >= 0:
         patience = queue.default_after  # so far the early labels are all that is known of delays
@@ -220,7 +220,7 @@ def next_task(queue: Queue) -> tuple[int, int]:
             return TAKE_DEFAULT, first
         own = slots[slot]
         if own["state"] == HELD:
-            return LEARN, slot
+            return TAKE_TURN, slot
         if not queue.n_held or queue.now - own["arrived"] < patience:
             break
         own["state"], queue.frontier = PASSED, own["after"]

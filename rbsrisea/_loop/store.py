@@ -1,17 +1,19 @@
 """Examples as arrays: a slot each, in linked lists, with their numbers in chains of pages.
 
-Pages let rows of any width share one array, and be dropped in any order without moving the rest.
+Pages let rows of any width share their memory, and be dropped in any order without moving the rest.
 """
 
 import numpy as np
 
 from rbsrisea._loop.example import Example
+from rbsrisea._native import lanes
 from rbsrisea._native.entry import entry
 from rbsrisea._native.jit import inner
-from rbsrisea._native.struct import Struct, array, record, roomy, scalar, scratch
+from rbsrisea._native.struct import Struct, array, links, record, roomy, scalar, scratch
 from rbsrisea._schema.rows import CLOCK, Rows
 
-PAGE = 16  # words of four bytes
+PAGE = lanes.LANES  # words of four bytes
+BLOCK = 16_384  # pages
 OPEN, CLOSED = 0, 1  # the slots that head the two lists
 # What has become of a slot's row. One that is `PASSED` still waits, but holds no later row up.
 FREE, WAITING, PASSED, HELD, LEARNED = range(5)
@@ -40,6 +42,13 @@ SLOT = record(
 )
 
 
+class Block(Struct):
+    """A store grows by blocks, since a request would have to wait while one array was copied."""
+
+    pages: np.ndarray = array("f4", f"pages {PAGE}")
+    next_pages: np.ndarray = array("i4", "pages")  # page 0 stands for none
+
+
 class Store(Struct):
     """`OPEN` lists the rows not yet learned, in order; `CLOSED` those kept for a correction."""
 
@@ -47,8 +56,7 @@ class Store(Struct):
     n_slots: int = scalar(2)  # ever used
     free_slot: int = scalar()
     size: int = scalar()
-    pages: np.ndarray = array("f4", f"pages {PAGE}")
-    next_pages: np.ndarray = array("i4", "pages")  # page 0 stands for none
+    blocks: tuple[Block, ...] = links(Block)  # all are whole, unless there is only one
     n_pages: int = scalar(1)  # ever used
     free_page: int = scalar()
     n_used: int = scalar()
@@ -56,14 +64,16 @@ class Store(Struct):
 
     def make_room(self, example: Example) -> None:
         """For one more example of the largest size."""
-        n_pages = pages_needed(example)
+        n_pages, is_new = pages_needed(example), not len(self.slots)
+        needed, length = self.n_used + 2 * n_pages + 1, _capacity(self)
         sizes = {
             "slots": roomy(self.size + 8, len(self.slots)),
-            "pages": roomy(self.n_used + 2 * n_pages + 1, len(self.pages)),
+            "pages": min(roomy(needed, length), BLOCK),
             "words": max(PAGE * n_pages, len(self.words)),
         }
-        is_new = not len(self.slots)
         self.grow(sizes)
+        while _capacity(self) < needed:
+            self.blocks += (Block(sizes),)
         if is_new:
             self.slots["before"][CLOSED] = self.slots["after"][CLOSED] = CLOSED
 
@@ -78,11 +88,24 @@ class Store(Struct):
     @property
     def sound(self) -> bool:
         """Whether the links stay within the arrays."""
-        slots, n_pages = self.slots, max(len(self.pages), 1)
+        slots, n_pages = self.slots, max(_capacity(self), 1)
+        if len(self.blocks) > 1 and any(len(block.pages) != BLOCK for block in self.blocks):
+            return False
         links = np.concatenate([slots["before"], slots["after"], [self.free_slot]])
-        pages = np.concatenate([slots["page"], self.next_pages, [self.free_page]])
+        chains = (block.next_pages for block in self.blocks)
+        pages = np.concatenate([slots["page"], *chains, [self.free_page]])
         inside = min(links.min(), pages.min()) >= 0 and pages.max() < n_pages
         return bool(inside and links.max() < max(len(slots), 1) and self.n_pages <= n_pages)
+
+
+@inner
+def _capacity(store: Store) -> int:
+    return len(store.blocks) * len(store.blocks[0].pages) if len(store.blocks) else 0
+
+
+@inner
+def _find(store: Store, page: int) -> tuple[Block, int]:
+    return store.blocks[page // BLOCK], page % BLOCK
 
 
 @inner
@@ -95,7 +118,7 @@ def pages_needed(example: Example) -> int:
 @inner
 def has_room(store: Store, example: Example) -> bool:
     n_pages = pages_needed(example)
-    fits = store.n_used + n_pages < len(store.pages) and PAGE * n_pages <= len(store.words)
+    fits = store.n_used + n_pages < _capacity(store) and PAGE * n_pages <= len(store.words)
     return fits and store.size + 2 < len(store.slots)
 
 
@@ -152,15 +175,14 @@ def put(store: Store, example: Example) -> int:
 def _write_pages(store: Store, n_pages: int) -> int:
     following = 0
     for at in range(n_pages - 1, -1, -1):
-        page = store.free_page
-        if page:
-            store.free_page = store.next_pages[page]
+        page = store.free_page if store.free_page else store.n_pages
+        block, place = _find(store, page)
+        if store.free_page:
+            store.free_page = block.next_pages[place]
         else:
-            page = store.n_pages
             store.n_pages += 1
-        for word in range(PAGE):
-            store.pages[page, word] = store.words[PAGE * at + word]
-        store.next_pages[page], following = following, page
+        lanes.store(block.pages, PAGE * place, lanes.load(store.words, PAGE * at))
+        block.next_pages[place], following = following, page
     store.n_used += n_pages
     return following
 
@@ -169,9 +191,9 @@ def _write_pages(store: Store, n_pages: int) -> int:
 def _read_pages(store: Store, page: int) -> None:
     end = 0
     while page:
-        for word in range(PAGE):
-            store.words[end + word] = store.pages[page, word]
-        page, end = store.next_pages[page], end + PAGE
+        block, place = _find(store, page)
+        lanes.store(store.words, end, lanes.load(block.pages, PAGE * place))
+        page, end = block.next_pages[place], end + PAGE
 
 
 @entry
@@ -219,10 +241,10 @@ def drop(store: Store, slot: int) -> None:
     unlink(store, slot)
     page = own["page"]
     while page:
-        for word in range(PAGE):
-            store.pages[page, word] = 0
-        following = store.next_pages[page]
-        store.next_pages[page], store.free_page = store.free_page, page
+        block, place = _find(store, page)
+        lanes.store(block.pages, PAGE * place, lanes.spread(0))
+        following = block.next_pages[place]
+        block.next_pages[place], store.free_page = store.free_page, page
         page = following
         store.n_used -= 1
     own["state"], own["page"], own["after"], store.free_slot = FREE, 0, store.free_slot, slot

@@ -12,6 +12,7 @@ from numba.core import imputils
 from numba.core.typing import templates
 
 from rbsrisea._native.jit import OPTIONS, cached
+from rbsrisea._native.pipeline import Pipeline, RowPipeline
 from rbsrisea._native.struct import FIRST_FIELD, LinkField, ScalarField, Struct
 
 _WORD = ir.IntType(64)
@@ -19,13 +20,13 @@ _S = TypeVar("_S", bound=Struct)
 _GLOBALS: set[type] = set()
 
 
-def entry(function: Callable[..., Any], nogil: bool = False) -> Any:
+def entry(function: Callable[..., Any], pipeline: type = Pipeline, nogil: bool = False) -> Any:
     """Compile a kernel that takes structs, for the argument types of its first call.
 
     Later calls skip Numba's choice among types, which would cost more than most of them do.
     """
     options: dict[str, Any] = OPTIONS | {"_nrt": False, "nogil": nogil}
-    dispatcher = cached(numba.njit(function, **options))
+    dispatcher = cached(numba.njit(function, pipeline_class=pipeline, **options))
 
     def first_call(*args: Any) -> Any:
         call.compiled = dispatcher.compile(tuple(map(_type_of_argument, args)))
@@ -44,9 +45,14 @@ def _type_of_argument(value: Any) -> Any:
     return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
 
 
+def row_entry(function: Callable[..., Any]) -> Any:
+    """An entry that works on one row at a time, in loops that are too short for vectors."""
+    return entry(function, RowPipeline)
+
+
 def batch_entry(function: Callable[..., Any]) -> Any:
-    """An entry that lets other threads run, such as the one that parses a file's next block."""
-    return entry(function, nogil=True)
+    """A `row_entry` that lets other threads run, such as one that parses a file's next block."""
+    return entry(function, RowPipeline, nogil=True)
 
 
 def as_global(struct: _S) -> _S:
@@ -140,7 +146,10 @@ def _get_field(context: Any, builder: Any, struct: Any, table: Any, name: str) -
             return _place(builder, table, each.offset)
         return _fixed(builder, table, each.offset, _WORD.as_pointer())
     view = context.make_array(_type_of(each))(context, builder)
-    shape = [_fixed(builder, table, each.offset + 1 + axis) for axis in range(len(each.axes))]
+    shape = [
+        _WORD(length) if length else _fixed(builder, table, each.offset + 1 + axis)
+        for axis, length in enumerate(each.least)
+    ]
     strides = [itemsize := _WORD(each.dtype.itemsize)]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))

@@ -10,8 +10,10 @@ from typing import Any
 import numba
 import numpy as np
 
+from rbsrisea._native.pipeline import Pipeline, as_part
+
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_COMPILED = re.compile(rb"^(@(inner|kernel|entry|batch_entry)|class \w+\(Struct\))", re.MULTILINE)
+_COMPILED = re.compile(rb"^(@(inner|kernel|\w*entry)|class \w+\(Struct\))", re.MULTILINE)
 # Kernels call those of their own package, of `_native`, and of these.
 _CALLS = {
     "ensemble": ("_base", "_loop", "_schema", "sampling"),
@@ -22,7 +24,7 @@ _CALLS = {
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, at its first call."""
-    return cached(numba.njit(function, nogil=True, **OPTIONS))
+    return cached(numba.njit(function, nogil=True, pipeline_class=Pipeline, **OPTIONS))
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -30,7 +32,7 @@ def inner(function: Callable[..., Any]) -> Any:
 
     Called from Python it runs uncompiled.
     """
-    return numba.extending.register_jitable(_nrt=False, error_model="numpy")(function)
+    return as_part(function, _nrt=False, error_model="numpy")
 
 
 def cached(dispatcher: Any) -> Any:
@@ -61,7 +63,7 @@ def _source_digest(package: str) -> str:
 
 
 # These add in any order, which lets them use vectors. One processor always takes the same order.
-_any_order = numba.extending.register_jitable(_nrt=False, fastmath={"reassoc"})
+_any_order = functools.partial(as_part, _nrt=False, fastmath={"reassoc"})
 
 
 @_any_order

@@ -1,4 +1,4 @@
-"""Sixteen float32 numbers that kernels treat as one value, for the split search.
+"""Sixteen float32 numbers that kernels treat as one value.
 
 Numba leaves such short loops unvectorised. LLVM maps these operations to whatever the processor
 has, and gives the same results on all.
@@ -75,6 +75,17 @@ def where_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -
         return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
 
     return _lanes(_lanes, _lanes, _lanes, _lanes), generate
+
+
+@_intrinsic
+def count_above(typing: Any, left: Any, right: Any) -> Any:
+    """In how many lanes `left > right`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(LANES))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return types.int64(_lanes, _lanes), generate
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:

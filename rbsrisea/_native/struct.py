@@ -11,6 +11,7 @@ import struct as packing
 from array import array as Words
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import setitem
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,13 +27,10 @@ class _Field:
     name: str = field(init=False)
     offset: int = field(init=False)
     saved: bool = field(default=True, kw_only=True)
+    words: int = field(default=1, init=False)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
-
-    @property
-    def words(self) -> int:
-        return 1
 
 
 @dataclass
@@ -40,16 +38,17 @@ class ScalarField(_Field):
     default: float
     limit: str | None
 
-    def __get__(self, struct: Any, owner: type) -> Any:
-        if type(self.default) is int:
-            return struct._table[self.offset]
-        return _FLOAT.unpack_from(struct._table, 8 * self.offset)[0]
+    def write(self, table: Words, value: float, owners: dict[str, Any]) -> None:
+        packing.pack_into("qd"[type(self.default) is float], table, 8 * self.offset, value)
 
-    def __set__(self, struct: Any, value: Any) -> None:
+    def as_property(self) -> property:
+        """Python reads these in half the time of a descriptor that is written in Python."""
+        at, read, write = self.offset, _FLOAT.unpack_from, _FLOAT.pack_into
         if type(self.default) is int:
-            struct._table[self.offset] = value
-        else:
-            _FLOAT.pack_into(struct._table, 8 * self.offset, value)
+            return property(lambda s: s._table[at], lambda s, value: setitem(s._table, at, value))
+        return property(
+            lambda s: read(s._table, 8 * at)[0], lambda s, value: write(s._table, 8 * at, value)
+        )
 
 
 @dataclass
@@ -57,35 +56,44 @@ class ArrayField(_Field):
     dtype: np.dtype
     axes: list[str]
     fill: float
-    below: str | None
+    below: str | dict[str, str] | None
 
     def __post_init__(self) -> None:
-        self.least = tuple(int(axis) if axis.isdigit() else 0 for axis in self.axes)
-
-    @property
-    def words(self) -> int:
-        return 1 + len(self.axes)  # the address, and the lengths
+        self._fixed = {axis: int(axis) for axis in self.axes if axis.isdigit()}
+        self.least = tuple(self._fixed.get(axis, 0) for axis in self.axes)
+        self.words = 1 + len(self.axes)  # the address, and the lengths
+        self._pack = packing.Struct(f"{self.words}q").pack_into
 
     def shape(self, sizes: Mapping[str, int], old: tuple[int, ...]) -> tuple[int, ...]:
         """An axis that `sizes` doesn't name keeps its length, unless a number fixes that."""
-        if any(self.least):
-            old = tuple(fixed or n for fixed, n in zip(self.least, old, strict=True))
-        return tuple(map(sizes.get, self.axes, old))
+        return tuple(map(self._fixed.get, self.axes, map(sizes.get, self.axes, old)))
 
     def make(self, shape: tuple[int, ...]) -> np.ndarray:
         if 0 in shape:
             return _empty(shape, self.dtype)
         return np.full(shape, self.fill, self.dtype) if self.fill else np.zeros(shape, self.dtype)
 
-    def pack(self, value: np.ndarray) -> tuple[list[int], dict[str, Any]]:
-        if value.ndim != len(self.axes):
-            raise ValueError(f"{self.name} must have {len(self.axes)} axes")
+    def is_sound(self, value: np.ndarray, sizes: Mapping[str, int]) -> bool:
+        indices = [(value, self.below)] if isinstance(self.below, str) else []
+        if isinstance(self.below, dict):
+            indices = [(value[name], axis) for name, axis in self.below.items()]
+        return value.shape == self.shape(sizes, value.shape) and all(
+            not own.size or (min(self.fill, 0) <= own.min() and own.max() < sizes[axis])
+            for own, axis in indices
+        )
+
+    def write(self, table: Words, value: np.ndarray, owners: dict[str, Any]) -> None:
+        if value.ndim != len(self.axes) or (
+            self._fixed and value.shape != self.shape({}, value.shape)
+        ):
+            raise ValueError(f"{self.name} must have the axes {' × '.join(self.axes)}")
         if not value.size:
             value = _empty(value.shape, self.dtype)
         elif value.dtype is not self.dtype or not value.flags.carray:  # each copy of a dtype is big
             value, given = np.empty(value.shape, self.dtype), value
             value[...] = given
-        return [address_of(value), *value.shape], {self.name: value}
+        owners[self.name] = value
+        self._pack(table, 8 * self.offset, address_of(value), *value.shape)
 
     def __set__(self, struct: Any, value: np.ndarray) -> None:
         struct.update(**{self.name: value})
@@ -96,18 +104,18 @@ class LinkField(_Field):
     kind: type
     many: bool
 
-    @property
-    def words(self) -> int:
-        return 1 + self.many  # many are the address of a list of addresses, and its length
+    def __post_init__(self) -> None:
+        self.words = 1 + self.many  # many are the address of a list of addresses, and its length
 
-    def pack(self, value: Any) -> tuple[list[int], dict[str, Any]]:
-        if any(type(part) is not self.kind for part in (value if self.many else [value])):
+    def write(self, table: Words, value: Any, owners: dict[str, Any]) -> None:
+        if {*map(type, value if self.many else [value])} - {self.kind}:
             raise ValueError(f"{self.name} must hold {self.kind.__name__}")
-        if not self.many:
-            return [value.address], {self.name: value}
-        addresses = Words("q", [part.address for part in value])
-        owners = {self.name: value, f"_{self.name}": addresses}
-        return [addresses.buffer_info()[0], len(value)], owners
+        owners[self.name] = value
+        if self.many:
+            addresses = owners[f"_{self.name}"] = Words("q", [part.address for part in value])
+            table[self.offset], table[self.offset + 1] = addresses.buffer_info()
+        else:
+            table[self.offset] = value.address
 
     def __set__(self, struct: Any, value: Any) -> None:
         struct.update(**{self.name: value})
@@ -129,8 +137,8 @@ def scalar(default: float = 0, limit: str | None = None) -> Any:
     return ScalarField(default, limit)
 
 
-def array(dtype: Any, axes: str, fill: float = 0, below: str | None = None) -> Any:
-    """An array with named axes. One that holds indices names the axis that they stay `below`."""
+def array(dtype: Any, axes: str, fill: float = 0, below: str | dict[str, str] | None = None) -> Any:
+    """An array with named axes. Indices in it or its fields name the axis they stay `below`."""
     return ArrayField(np.dtype(dtype), axes.split(), fill, below)
 
 
@@ -171,49 +179,44 @@ class Struct:
     fields: ClassVar[dict[str, Any]]
     _arrays: ClassVar[dict[str, ArrayField]]
     _links: ClassVar[dict[str, LinkField]]
-    _n_words: ClassVar[int]
+    _blank: ClassVar[Words]  # a table with the scalars' defaults
 
     def __init_subclass__(cls) -> None:
         cls.fields = {name: f for name, f in vars(cls).items() if isinstance(f, _Field)}
         cls._arrays = {name: f for name, f in cls.fields.items() if isinstance(f, ArrayField)}
         cls._links = {name: f for name, f in cls.fields.items() if isinstance(f, LinkField)}
-        n_words = 0
-        for each in cls.fields.values():
-            each.offset = n_words
-            n_words += each.words
-        cls._n_words = n_words
+        cls._blank = Words("q")
+        for name, each in cls.fields.items():
+            each.offset = len(cls._blank)
+            cls._blank.extend([0] * each.words)
+            if isinstance(each, ScalarField):
+                each.write(cls._blank, each.default, {})
+                setattr(cls, name, each.as_property())
 
     def __init__(self, sizes: Mapping[str, int] | None = None, **values: Any) -> None:
-        self._table = Words("q", [0]) * self._n_words
+        self._table = self._blank[:]
         self.address = self._table.buffer_info()[0]
-        for name, each in self.fields.items():
-            if isinstance(each, ScalarField):
-                setattr(self, name, values.pop(name, each.default))
-            elif name in values:
-                continue
-            elif isinstance(each, ArrayField):
+        for name, each in self._arrays.items():
+            if name not in values:
                 values[name] = each.make(each.shape(sizes, each.least) if sizes else each.least)
-            else:
-                values[name] = () if each.many else each.kind(sizes)
+        for name, part in self._links.items():
+            if name not in values:
+                values[name] = () if part.many else part.kind(sizes)
         self.update(**values)
 
     def update(self, **values: Any) -> None:
         """Set fields in one step, which neither Ctrl-C nor another thread can cut."""
         table, owners = self._table[:], vars(self).copy()
         for name, value in values.items():
-            each = self.fields[name]
-            if isinstance(each, ScalarField):
-                packing.pack_into("qd"[type(each.default) is float], table, 8 * each.offset, value)
-            else:
-                words, owned = each.pack(value)
-                table[each.offset : each.offset + each.words] = Words("q", words)
-                owners |= owned
+            self.fields[name].write(table, value, owners)
         self._table[:], self.__dict__ = table, owners
 
     def grow(self, sizes: Mapping[str, int]) -> Self:
         """Give axes these lengths, here and in the structs that this one links to."""
         grown, owners = {}, vars(self)
         for name, each in self._arrays.items():
+            if sizes.keys().isdisjoint(each.axes):
+                continue
             old = owners[name]
             if old.shape != (shape := each.shape(sizes, old.shape)):
                 new = grown[name] = each.make(shape)
@@ -237,9 +240,7 @@ class Struct:
         for name, each in self.fields.items():
             value, sound = getattr(self, name), True
             if name in arrays and each.saved:
-                sound = value.shape == each.shape(sizes, value.shape)
-                if each.below and value.size:
-                    sound &= min(each.fill, 0) <= value.min() and value.max() < sizes[each.below]
+                sound = each.is_sound(value, sizes)
             elif isinstance(each, ScalarField) and each.limit:
                 sound = 0 <= value <= sizes[each.limit]
             if not sound:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from rbsrisea._native import objects
-from rbsrisea._native.entry import entry
+from rbsrisea._native.entry import row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._native.struct import Struct, record, scratch
 from rbsrisea._schema.rows import CLOCK
@@ -39,10 +39,13 @@ FEATURE = record(
     is_entity="?",  # so its numbers are names
     asks="?",  # whether a string that isn't known needs the schema, as free text does
     has_room="?",  # for more categories
+    is_text="?",  # so it gives words
     may_be_text="?",
     has_zero="?",  # whether it was learned as 0
     known="i8",  # a dict from strings to their columns, packed as bytes
-    text="i8",  # its name, if it gives words
+    name="i8",  # as it stands in `places`
+    type="i8",  # of its latest value, and what kind that is
+    kind="i8",
 )
 
 
@@ -51,6 +54,8 @@ class Reader(Struct):
 
     features: np.ndarray = scratch(FEATURE, "features")
     places: int = scratch()  # a dict from names to places among the features
+    n_places: int = scratch()
+    order: np.ndarray = scratch("i4", "features")  # the places of the latest dict's names
     phrases: int = scratch()  # a dict of the new texts, by name, if the row was declined for those
     kinds: int = scratch()  # `KINDS`
     seconds: int = scratch()  # the function that turns a time into a number
@@ -146,8 +151,8 @@ def _read_string(reader: Reader, place: int, text: int, mode: int) -> bool:
         _put_all(reader, known)
     if known or mode == TRUSTING:
         return True
-    if feature["text"]:
-        return objects.set_item(reader.phrases, feature["text"], text) == 0
+    if feature["is_text"]:
+        return objects.set_item(reader.phrases, feature["name"], text) == 0
     wordy = feature["may_be_text"] and (n_spaces >= SENTENCE - 1 or n_wide >= SENTENCE)
     return not (feature["asks"] or (mode == LEARNING and (feature["has_room"] or wordy)))
 
@@ -159,9 +164,27 @@ def _put_all(reader: Reader, packed: int) -> None:
 
 
 @inner
-def _kind_of(reader: Reader, item: int) -> int:
-    kind = objects.dict_item(reader.kinds, objects.type_of(item))
-    return objects.as_int(kind) if kind else OBJECT
+def _kind_of(reader: Reader, place: int, item: int) -> int:
+    own_type = objects.type_of(item)
+    if place >= 0 and reader.features[place]["type"] == own_type:
+        return reader.features[place]["kind"]
+    found = objects.dict_item(reader.kinds, own_type)
+    kind = objects.as_int(found) if found else OBJECT
+    if found and place >= 0:
+        reader.features[place]["type"], reader.features[place]["kind"] = own_type, kind
+    return kind
+
+
+@inner
+def _place_of(reader: Reader, name: int, nth: int) -> int:
+    """Rows mostly hold the same names in the same order, which spares looking them up."""
+    if nth < reader.n_places and reader.features[reader.order[nth]]["name"] == name:
+        return reader.order[nth]
+    found = objects.dict_item(reader.places, name)
+    place = objects.as_int(found) if found else -1
+    if found and nth < reader.n_places:
+        reader.order[nth] = place
+    return place
 
 
 @inner
@@ -171,7 +194,7 @@ def _may_skip(reader: Reader, mode: int) -> bool:
 
 @inner
 def _read_object(reader: Reader, place: int, item: int, mode: int) -> bool:
-    kind = _kind_of(reader, item)
+    kind = _kind_of(reader, place, item)
     if kind >= GAP:
         return kind == GAP
     if place < 0:  # an unknown name's value must still be usable
@@ -199,25 +222,24 @@ def _finish(reader: Reader, read: bool) -> bool:
 @inner
 def read_dict(reader: Reader, x: int, mode: int) -> bool:
     """Add the cells of the dict at the address `x`, and collect them. False declines it."""
-    cursor, read = reader.cursor, True
+    cursor, read, nth = reader.cursor, True, 0
     cursor[0] = reader.n_unknown = 0
     objects.clear_dict(reader.phrases)
     while read and objects.next_item(x, cursor):
-        found = objects.dict_item(reader.places, cursor[1])
-        place = objects.as_int(found) if found else -1
+        place, nth = _place_of(reader, cursor[1], nth), nth + 1
         reader.n_unknown += place < 0
         read = _read_object(reader, place, cursor[2], mode)
     return _finish(reader, read)
 
 
-@entry
+@row_entry
 def read_row(reader: Reader, x: int, derived: int, mode: int) -> bool:
     """Read a dict, beside the columns that the schema has `derived` from its strings."""
     _put_all(reader, derived)
     return read_dict(reader, x, mode)
 
 
-@entry
+@row_entry
 def read_rows(
     reader: Reader,
     dicts: int,

@@ -26,7 +26,10 @@ _NO_TABLE = np.zeros(0, np.int64), NO_NAMES, np.zeros(0), np.zeros(0, np.uint8),
 class Schema(Columns):
     """`Columns`, with the index of them that the kernels read by."""
 
-    _working = (*Columns._working, "reader", "places", "seasons", "_known", "_phrases", "_indexed")
+    _working = (
+        *Columns._working,
+        *("reader", "places", "seasons", "_names", "_known", "_phrases", "_indexed"),
+    )
 
     def _attach(self) -> None:
         super()._attach()
@@ -165,9 +168,11 @@ class Schema(Columns):
 
     def _reindex(self) -> None:
         # The kernels hold these dicts' addresses, so they must see no features until all is set.
-        self.reader.places = address(_NOTHING)
+        self.reader.n_places, self.reader.places = 0, address(_NOTHING)
         self._phrases.clear()
         self.places: dict[Hashable, int] = {}
+        self._names: list[Hashable] = []  # by place
+        self.reader.order[:] = 0
         self.seasons: list[int] = []  # the columns that hold one
         self._known: dict[Hashable, dict[str, bytes]] = {}
         self._indexed = (0, -1, 0, 0)
@@ -180,7 +185,7 @@ class Schema(Columns):
         reader.sparse = self.omits_zeros
         if lengths == self._indexed:
             return
-        reader.places = address(_NOTHING)
+        reader.n_places, reader.places = 0, address(_NOTHING)
         added = list(
             itertools.islice(reversed(self.columns.items()), lengths[0] - self._indexed[0])
         )
@@ -195,10 +200,12 @@ class Schema(Columns):
         if lengths[0] >= MAX_COLUMNS > self._indexed[0]:
             names += self.places
         for name in (names := list(dict.fromkeys(names))):
-            self.places.setdefault(name, len(self.places))
+            if name not in self.places:
+                self._names[len(self.places) :] = [name]
+                self.places[name] = len(self.places)
         self._make_room()
         for name in names:
-            reader.features[self.places[name]] = self._describe(name)
+            reader.features[self.places[name]] = self._describe(self._names[self.places[name]])
         for (name, part), column in added:
             if part == ("calendar", CALENDAR[-1]):
                 self.seasons.append(column)
@@ -207,12 +214,14 @@ class Schema(Columns):
         for name in itertools.islice(self.texts, self._indexed[2], None):
             self._known[name].clear()  # its categories now give words too
         reader.full = lengths[0] >= MAX_COLUMNS
-        reader.places, self._indexed = address(self.places), lengths
+        reader.places, reader.n_places = address(self.places), len(self.places)
+        self._indexed = lengths
 
     def _make_room(self) -> None:
         reader = self.reader
         if len(self.places) > (length := len(reader.features)):
-            reader.features = _longer(reader.features, roomy(len(self.places), length))
+            length = roomy(len(self.places), length)
+            reader.update(features=_longer(reader.features, length), order=np.zeros(length))
         first_id = roomy(len(self.columns), reader.first_id)
         spread = first_id + 1 + len(self.ids)
         if (first_id, spread) != (reader.first_id, len(reader.spread)):
@@ -234,10 +243,7 @@ class Schema(Columns):
         feature["has_room"], feature["may_be_text"] = has_room, self.may_be_text(name)
         feature["has_zero"] = name in self.zeroed
         feature["known"] = address(self._known.setdefault(name, {}) if has_strings else _NOTHING)
-        if name in self.texts and not is_number:  # `texts` keeps its own copy of the name alive
-            feature["text"] = address(
-                next(each for each in self.texts if each is name or each == name)
-            )
+        feature["name"], feature["is_text"] = address(name), name in self.texts and not is_number
         return feature
 
 

@@ -16,6 +16,7 @@ import numpy as np
 LARGEST = 1e150  # squares of larger numbers overflow
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NAIVE_EPOCH = dt.datetime(1970, 1, 1)
+_NOT_A_TIME = -(2**63)
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?\s*")
 
 Key = tuple[Hashable, str | None]
@@ -84,9 +85,10 @@ def time_in_seconds(value: Any) -> float:
     """Seconds since 1970, as `read_cell` gives them, but quickly for the usual kinds of time."""
     if type(value) is dt.datetime:
         return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds()
-    if isinstance(value, dt.datetime) and value == value:
+    if isinstance(value, dt.datetime):
         try:
-            return value.value // 1_000 / 1e6  # type: ignore[attr-defined]
+            nanoseconds = value.value  # type: ignore[attr-defined]
+            return nanoseconds // 1_000 / 1e6 if nanoseconds != _NOT_A_TIME else math.nan
         except (AttributeError, OverflowError):  # it isn't pandas', or is too far for nanoseconds
             pass
     if type(value) is dt.date:

@@ -12,7 +12,7 @@ from rbsrisea._loop import store
 from rbsrisea._loop.example import NO_CLASS, Example, has_cells
 from rbsrisea._loop.ids import short_id
 from rbsrisea._loop.loop import NO_ID, NO_WAIT, Loop, Replay, push
-from rbsrisea._loop.queue import LEARN, MAX_LEARNED, NOTHING, tick
+from rbsrisea._loop.queue import MAX_LEARNED, NOTHING, TAKE_TURN, tick
 from rbsrisea._native.entry import entry
 from rbsrisea._schema import Rows
 from rbsrisea._schema.rows import CLOCK
@@ -125,7 +125,7 @@ class RowLoop(Loop):
             task, slot = _next_task(queue)
             if task == NOTHING:
                 return
-            if task == LEARN:
+            if task == TAKE_TURN:
                 _get(queue.store, slot, example)
                 plain = example.columns[: example.size] < CLOCK
                 cells = (each[: example.size][plain] for each in (example.columns, example.values))

@@ -14,6 +14,7 @@ PLACES = {
     "Schema": "_schema.schema:Schema",
     # The loop
     "Alerts": "_loop.alerts:Alerts",
+    "Block": "_loop.store:Block",
     "Delays": "_loop.delays:Delays",
     "Outcomes": "_loop.outcomes:Outcomes",
     "Queue": "_loop.queue:Queue",

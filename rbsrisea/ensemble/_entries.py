@@ -4,7 +4,7 @@ import numpy as np
 
 from rbsrisea._loop.example import NO_CLASS
 from rbsrisea._native import objects
-from rbsrisea._native.entry import batch_entry, entry
+from rbsrisea._native.entry import batch_entry, row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._schema.cells import LEARNING, PREDICTING, read_dict
 from rbsrisea.ensemble._state import State
@@ -47,7 +47,7 @@ def _step(
     return True
 
 
-@entry
+@row_entry
 def step_row(state: State, x: int, answer: int, task: int, code: int, weight: float) -> int:
     """Step on the dict at the address `x`, or without one on the row that the reader holds.
 

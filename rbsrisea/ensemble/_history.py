@@ -68,7 +68,7 @@ class History(Struct):
         sizes = {"entities": length, "classes": n_classes, "weights": n_classes + 1, "ids": n_ids}
         self.grow(sizes | {"norms": self.n_norms})
         if length > len(self.buckets):
-            buckets = np.zeros(1 << length.bit_length(), np.int32)
+            buckets = np.zeros(2 << length.bit_length(), np.int32)
             if self.size > 1:
                 _rehash(self, buckets)
             self.buckets = buckets
@@ -102,7 +102,10 @@ def look_up(history: History, example: Example) -> None:
 
 @inner
 def _fade(rows: float, span: float) -> float:
-    return math.exp(np.float32(max(-rows / span, -60.0)))
+    spans = rows / span
+    if abs(spans) < 0.01:  # the usual case, in which the series is exact enough
+        return 1 - spans * (1 - spans / 2)
+    return math.exp(np.float32(max(-spans, -60.0)))
 
 
 @inner

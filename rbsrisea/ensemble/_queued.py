@@ -5,9 +5,9 @@ import numpy as np
 from rbsrisea._loop import store
 from rbsrisea._loop.example import NO_CLASS, has_cells, time_of
 from rbsrisea._loop.queue import (
-    LEARN,
     MAX_LEARNED,
     NOTHING,
+    TAKE_TURN,
     Queue,
     enqueue,
     finish,
@@ -21,7 +21,7 @@ from rbsrisea._loop.queue import (
     tick,
 )
 from rbsrisea._loop.schedule import push
-from rbsrisea._native.entry import batch_entry, entry
+from rbsrisea._native.entry import batch_entry, row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._schema.cells import LEARNING, PREDICTING, read_dict
 from rbsrisea.ensemble._entries import ASK, DECLINED, TEND, fill_answer, write_answer
@@ -38,6 +38,10 @@ from rbsrisea.ensemble._steps import (
 from rbsrisea.ensemble.output._output import note_moment
 
 DONE = 0
+# A result of `serve_row` is a sum of these, as one number is far cheaper to return than several.
+UNFINISHED = 1  # Python has more to do
+CHANGED = 2  # the label was news
+CLASS, SLOT = 2, 256  # times the answer's code plus one, and times the row's slot
 
 
 @inner
@@ -70,7 +74,7 @@ def _catch_up(state: State, queue: Queue) -> int:
         task, slot = next_task(queue)
         if task == NOTHING:
             return DONE
-        if task == LEARN:
+        if task == TAKE_TURN:
             _fetch(state, queue, slot)
             if not learn(state, int(queue.store.slots[slot]["label"]), queue.corrected):
                 return ASK
@@ -108,54 +112,68 @@ def _answer(
     return True
 
 
-@entry
+@inner
+def _label(state: State, queue: Queue, slot: int, code: int, now: float) -> int:
+    if code >= len(state.ranks):
+        return TEND
+    if queue.store.slots[slot]["state"] == store.FREE:
+        return DONE
+    changed = queue.store.slots[slot]["label"] != code
+    _take_label(state, queue, slot, code)
+    queue.allowance = MAX_LEARNED
+    return CHANGED * changed + UNFINISHED * (_advance(state, queue, now, False, False) != DONE)
+
+
+@inner
+def _is_retry(state: State, queue: Queue, slot: int, is_clocked: bool) -> bool:
+    """Whether the row that was read is the one in `slot`, which is then in hand."""
+    reader, earlier = state.reader, queue.store.slots[max(slot, 0)]["state"]
+    is_unique = is_clocked or queue.default_label != NO_CLASS  # else an id may be used again
+    if slot <= 0 or earlier == store.FREE or not (is_unique or earlier < store.HELD):
+        return False
+    _fetch(state, queue, slot)
+    return has_cells(state.example, reader.columns[: reader.size], reader.values[: reader.size])
+
+
+@inner
+def _serve(state: State, queue: Queue, answer: int, slot: int, now: float, weight: float) -> int:
+    reader, example, n_expired = state.reader, state.example, queue.n_expired
+    columns, values = reader.columns[: reader.size], reader.values[: reader.size]
+    shown = time_of(columns, values, np.nan)
+    if not takes_time(queue, shown):
+        return DECLINED
+    now = shown if shown == shown else now if now == now else float(state.n_seen)
+    status = _advance(state, queue, now, True, True)
+    if status != DONE:
+        return status
+    if _is_retry(state, queue, slot, shown == shown):
+        repeat(queue, slot)
+    elif _answer(state, queue, columns, values, now, weight):
+        slot = enqueue(queue, example, True, False) if slot >= 0 else 0
+    else:
+        return ASK
+    fill_answer(state, answer, example.proba)
+    is_unfinished = state.cued or queue.n_expired > n_expired == 0
+    return SLOT * slot + CLASS * (example.chosen + 1) + UNFINISHED * bool(is_unfinished)
+
+
+@row_entry
 def serve_row(
     state: State, queue: Queue, x: int, answer: int, slot: int, code: int, now: float, weight: float
 ) -> int:
-    """Do one of three things, and return a status or else a result.
+    """Predict a row, give one its label, or else catch up. As three entries they compile slowly.
 
     With an `answer`, predict the row as `step_row` reads it. It waits unless `slot` is negative,
     and a positive `slot` is that of its id's earlier row. `now` stands in for a clock in the row,
-    and NaN for the count of rows. The result packs its slot, its class and whether to tend.
-    With a `code`, label the row in `slot`: the result packs whether that was news, and whether to
-    catch up. With neither, catch up.
+    and NaN for the count of rows. With a `code`, label the row in `slot`.
     """
-    reader, example, clocked = state.reader, state.example, False
-    n_expired = queue.n_expired
+    reader = state.reader
     if x and (not read_dict(reader, x, LEARNING if slot >= 0 else PREDICTING) or reader.n_unknown):
         return DECLINED
-    columns, values = reader.columns[: reader.size], reader.values[: reader.size]
     if answer:
-        shown = time_of(columns, values, np.nan)
-        clocked, now = shown == shown, shown if shown == shown else now
-        if not takes_time(queue, shown):
-            return DECLINED
-        now = now if now == now else float(state.n_seen)
-    status = _advance(state, queue, now, now == now, answer != 0)
-    if status != DONE or code >= len(state.ranks):
-        return status if status != DONE else TEND
-    if code != NO_CLASS:
-        if queue.store.slots[slot]["state"] == store.FREE:
-            return DONE
-        changed = queue.store.slots[slot]["label"] != code
-        _take_label(state, queue, slot, code)
-        queue.allowance = MAX_LEARNED
-        return 2 * changed + (_advance(state, queue, now, False, False) != DONE)
-    if not answer:
-        return DONE
-    earlier = queue.store.slots[max(slot, 0)]["state"]
-    is_unique = clocked or queue.default_label != NO_CLASS  # else an id may be used again
-    if slot > 0 and earlier != store.FREE and (is_unique or earlier < store.HELD):
-        _fetch(state, queue, slot)
-        if has_cells(example, columns, values):  # a retry is no new event
-            repeat(queue, slot)
-            fill_answer(state, answer, example.proba)
-            return slot << 8 | (example.chosen + 1) << 1
-    if not _answer(state, queue, columns, values, now, weight):
-        return ASK
-    fill_answer(state, answer, example.proba)
-    slot = enqueue(queue, example, True, False) if slot >= 0 else 0
-    return slot << 8 | (example.chosen + 1) << 1 | (state.cued or queue.n_expired > n_expired == 0)
+        return _serve(state, queue, answer, slot, now, weight)
+    status = _advance(state, queue, now, now == now, False)
+    return _label(state, queue, slot, code, now) if status == DONE and code != NO_CLASS else status
 
 
 @batch_entry

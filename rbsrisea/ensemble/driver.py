@@ -24,10 +24,11 @@ from rbsrisea.ensemble._entries import (
     PREDICT,
     SMALL_BATCH,
     TEACH,
+    TEND,
     step_row,
     step_rows,
 )
-from rbsrisea.ensemble._queued import replay_rows, serve_row
+from rbsrisea.ensemble._queued import CHANGED, CLASS, SLOT, UNFINISHED, replay_rows, serve_row
 from rbsrisea.ensemble.ensemble import Ensemble
 
 if TYPE_CHECKING:
@@ -154,14 +155,14 @@ class CompiledLoop(Loop):
             result = serve_row.compiled(
                 state, queue, 0, address(answer), earlier, NO_CLASS, now, weight
             )
-        if (slot := result >> 8) and slot != earlier:
+        if (slot := result // SLOT) and slot != earlier:
             if earlier:
                 self._disown(earlier)
             slots.pop(self.ids[slot], None)
             self.ids[slot], slots[id] = id, slot
-        if result & 1:
-            self._help(0)
-        return self.labels.names[(result >> 1 & 127) - 1] if result & 254 else None, answer
+        if result & UNFINISHED:
+            self._help(TEND)
+        return self.labels.names[result % SLOT // CLASS - 1] if answer else None, answer
 
     def label(self, id: Hashable, y: Any) -> bool:
         if self.wall_clock:
@@ -172,7 +173,7 @@ class CompiledLoop(Loop):
         except (KeyError, TypeError):
             return self._label_slowly(id, y)
         result = serve_row.compiled(self.state, self.queue, 0, 0, slot, code, math.nan, 1.0)
-        return result == 2 or self._go_on(slot, code, result)
+        return result == CHANGED or self._go_on(slot, code, result)
 
     def _label(self, slot: int, code: int) -> bool:
         result = serve_row.compiled(self.state, self.queue, 0, 0, slot, code, math.nan, 1.0)
@@ -182,9 +183,9 @@ class CompiledLoop(Loop):
         while result < 0:
             self._help(result)
             result = serve_row.compiled(self.state, self.queue, 0, 0, slot, code, math.nan, 1.0)
-        if result & 1:
+        if result & UNFINISHED:
             self._catch_up(math.nan)
-        return result > 1
+        return result >= CHANGED
 
     def _catch_up(self, now: float) -> None:
         while result := serve_row.compiled(self.state, self.queue, 0, 0, 0, NO_CLASS, now, 1.0):
@@ -195,7 +196,7 @@ class CompiledLoop(Loop):
         answers = np.zeros((size, len(self.labels))), np.zeros(size, np.int64)
         arguments = _arrays(rows), replay[1:5], (*answers, replay.slots), replay.every, calibrated
         while True:
-            self._help(0)
+            self._help(TEND)
             if not self.state.tracker.reads_features:
                 n_rows = ensemble.settings.chunk_size
                 ensemble.ask(rows.cut(row, min(row + n_rows, size)), self._next_rows(n_rows))
@@ -234,7 +235,7 @@ class CompiledLoop(Loop):
         while (status := step_row.compiled(state, 0, 0, TEACH, code, float(w))) < 0:
             self._help(status)
         if status:
-            self._help(0)
+            self._help(TEND)
 
     def adopt(self, model: "RBSRISEA") -> None:
         before, self.ensemble = self.state, model._ensemble

@@ -30,11 +30,8 @@ from rbsrisea.ensemble.output import _output
 from rbsrisea.ensemble.output.threshold import Threshold
 
 T = TypeVar("T")
-YOUNG = (
-    128  # rows, up to which arrays are kept tight, as there may be a model for each of many keys
-)
+FIRST_CHUNK = 20  # rows of room; it is kept tight, as there may be a model for each of many keys
 _has_room, _note_moment = entry(_steps.has_room), entry(_output.note_moment)
-_serve = entry(_output.serve)
 _needs_tending = entry(_steps.needs_tending)
 _NO_BALLOTS = np.zeros(0, np.uint64)
 
@@ -89,7 +86,6 @@ class Ensemble(Saved):
             family.enable(state)
         if state.output.blend.n_inputs < len(_output.INPUTS):
             state.output.blend.widen(len(_output.INPUTS))
-            state.output.weights[:] = 0
         labels = {
             "classes": address(self.labels.classes),
             "label_codes": address(self.labels.codes),
@@ -176,7 +172,6 @@ class Ensemble(Saved):
         if self.schema.seasons:
             self.state.tracker.scaler.columns["is_season"][self.schema.seasons] = 1
         concept, forgets = self.recogniser.close_chunk(), not self.settings.memory
-        _serve(self.state.output, self.state.tracker.delay)
         at_once = forgets or not concept.kinds
         try:
             for family in self.families:
@@ -216,48 +211,45 @@ class Ensemble(Saved):
 
     def _make_room(self) -> None:
         """Lengthen the axes that are too short."""
-        state, reader, chunk = self.state, self.schema.reader, self.state.tracker.chunk
-        n_columns, n_classes = (
-            max(reader.first_id, len(state.tracker.scaler.columns), 1),
-            max(len(self.labels), 2),
-        )
-        n_spread, n_rows = len(reader.spread), len(chunk.rows)
-        n_ids = n_spread - reader.first_id
+        state, reader, tracker = self.state, self.schema.reader, self.state.tracker
+        chunk, sample = tracker.chunk, state.boosted.sample
+        n_classes, n_spread, n_rows = max(len(self.labels), 2), len(reader.spread), len(chunk.rows)
         if chunk.due > n_rows:
-            n_rows = self.settings.chunk_size if chunk.due > YOUNG // 8 else YOUNG // 8
+            n_rows = self.settings.chunk_size if chunk.due > FIRST_CHUNK else FIRST_CHUNK
         shape = reader.first_id, n_spread, n_classes, n_rows
         if shape != (state.room, len(state.example.columns), len(state.ranks), len(chunk.rows)):
             state.room = -1
-            sizes = {
-                "columns": n_columns,
-                "terms": 2 * n_columns + 1,
-                "bins": _wide.BINS * n_columns,
-            }
-            sizes |= {
-                "classes": n_classes,
-                "weights": n_classes + 1,
-                "spread": n_spread,
-                "ids": n_ids,
-            }
-            sizes |= {"chunk": n_rows, "starts": n_rows + 1, "inputs": len(_output.INPUTS)}
-            sizes |= {
-                "served": len(_output.INPUTS) + n_classes,
-                "signals": MAX_SIGNALS,
-                "fingerprint": min(n_columns, MAX_FINGERPRINT),
-            }
-            sizes |= {"sources": len(state.boosted.sources), "ring": len(state.boosted.splits)}
-            state.tracker.size = 0
-            state.tracker.dense[:] = np.nan
-            state.grow(sizes | {"walks": getattr(self.families[0], "n_trees", 0)})
-            for blend in (state.output.blend, *(each.blend for each in state.tracker.concepts)):
-                blend.make_room(n_classes)
-            if not state.output.weights.any():
-                _serve(state.output, state.tracker.delay)
+            self._reshape(n_classes, n_rows)
         if (needed := chunk.starts[chunk.size] + n_spread) > len(chunk.values):
             chunk.grow({"cells": max(needed + needed // 2, min(n_spread, 32) * (n_rows + 1))})
-        sample = state.boosted.sample
-        if sample.size >= len(sample.labels) and state.tracker.n_rows >= _sample.FIRST_ROW:
+        if sample.size >= len(sample.labels) and tracker.n_rows >= _sample.FIRST_ROW:
             sample.grow({"rows": min(max(4 * sample.size, 515), _sample.MAX_ROWS)})
-        state.history.make_room(n_ids, n_classes)
+        state.history.make_room(n_spread - reader.first_id, n_classes)
         state.outcomes.make_room(n_classes)
         state.room = reader.first_id  # last, so that a growth which is cut short is taken up again
+
+    def _reshape(self, n_classes: int, n_rows: int) -> None:
+        """Give all parts the axes that they share. `n_rows` is for a chunk."""
+        state, reader, tracker = self.state, self.schema.reader, self.state.tracker
+        n_columns = max(reader.first_id, len(tracker.scaler.columns), 1)
+        sizes = {
+            "columns": n_columns,
+            "terms": 2 * n_columns + 1,
+            "bins": _wide.BINS * n_columns,
+            "fingerprint": min(n_columns, MAX_FINGERPRINT),
+            "spread": len(reader.spread),
+            "ids": len(reader.spread) - reader.first_id,
+            "classes": n_classes,
+            "weights": n_classes + 1,
+            "chunk": n_rows,
+            "starts": n_rows + 1,
+            "inputs": len(_output.INPUTS),
+            "signals": MAX_SIGNALS,
+            "sources": len(state.boosted.sources),
+            "ring": len(state.boosted.splits),
+            "walks": getattr(self.families[0], "n_trees", 0),
+        }
+        tracker.size, tracker.dense[:] = 0, np.nan
+        state.grow(sizes)
+        for blend in (state.output.blend, *(each.blend for each in tracker.concepts)):
+            blend.make_room(n_classes)

@@ -77,11 +77,14 @@ def _erase_sampled(ensemble: Ensemble, column: int, number: float) -> int:
         own = np.flatnonzero(
             (boosted.sources["kind"] == COLUMN) & (boosted.sources["at"] == column)
         )
-        found = (sample.table[own, : sample.size] == np.float32(number)).any(axis=0)
+        found = (sample.table[: sample.size, own] == np.float32(number)).any(axis=1)
     rows = np.flatnonzero(found)
-    sample.table[:, rows] = np.nan
-    for each in (sample.bins, sample.ids, sample.labels, sample.weights, sample.rarities):
+    sample.table[rows] = np.nan
+    for each in (sample.ids, sample.labels, sample.weights, sample.rarities):
         each[rows] = 0
-    sample.margins[:, rows], sample.priorities[rows] = 0, -np.inf
-    sample.heap[: sample.size] = sample.priorities[: sample.size].argsort(kind="stable")
+    for each in (sample.bins, sample.margins, sample.leaves):
+        each[:, rows] = 0
+    heap = sample.heap[: sample.size]
+    heap["priority"][found[heap["place"]]] = -np.inf
+    heap[:] = heap[heap["priority"].argsort(kind="stable")]
     return len(rows)

@@ -75,7 +75,7 @@ def explain(ensemble: Ensemble, x: Mapping[Any, Any], label: Any) -> Explanation
     log_odds, direction = math.log(own / others.sum()), -others / others.sum()
     direction[rank] = 1
     inputs = state.example.inputs[:, : len(learned)] @ direction
-    weights = state.output.weights[: len(INPUTS)]
+    weights = state.output.blend.coefficients[: len(INPUTS)]
     recent = float((weights * inputs)[LAST_LABEL : RUN + 1].sum())
     sources, logits = map(np.concatenate, zip(*_shares(ensemble, direction, inputs), strict=True))
     sources, places = np.unique(sources, return_inverse=True)
@@ -92,7 +92,7 @@ def explain(ensemble: Ensemble, x: Mapping[Any, Any], label: Any) -> Explanation
 
 def _shares(ensemble: Ensemble, direction: np.ndarray, inputs: np.ndarray) -> Iterator[Shares]:
     state, tracker = ensemble.state, ensemble.state.tracker
-    weights = dict(zip(INPUTS, state.output.weights.tolist(), strict=False))
+    weights = dict(zip(INPUTS, state.output.blend.coefficients.tolist(), strict=False))
     for place, chances in _chances(ensemble).items():
         voters = [(ensemble.pool.concepts[at], chance) for at, chance in chances if chance > 0.01]
         # The floor for wrong labels caps a concept's evidence, so its members' shares shrink alike.

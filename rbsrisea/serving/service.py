@@ -365,12 +365,12 @@ class Service:
     def __getstate__(self) -> dict[str, Any]:
         # Fresh memory is slow to touch, so that is done for the large arrays before requests wait.
         rows, copies = self._loop.queue.store, {}
-        spares = [np.ones(each.nbytes, np.uint8) for each in (rows.pages, rows.slots)]
+        large = [rows.slots, *(block.pages for block in rows.blocks)]
+        spares = [np.ones(each.nbytes, np.uint8) for each in large]
         with self._lock:
-            for each, spare in zip((rows.pages, rows.slots), spares, strict=True):
-                if each.nbytes == len(spare):
-                    spare[:] = each.reshape(-1).view(np.uint8)
-                    copies[id(each)] = spare.view(each.dtype).reshape(each.shape)
+            for each, spare in zip(large, spares, strict=True):
+                spare[:] = each.reshape(-1).view(np.uint8)
+                copies[id(each)] = spare.view(each.dtype).reshape(each.shape)
             self._copied = self.version if self.n_changes else self.parent_version or self.version
             return copy.deepcopy({"model": self._model, "loop": self._loop}, copies) | {
                 "name": self.name,

@@ -8,6 +8,7 @@ import numpy as np
 from rbsrisea import checkpoint
 from rbsrisea._loop.loop import Loop
 from rbsrisea.ensemble import RBSRISEA
+from rbsrisea.ensemble.concepts import _evidence
 from rbsrisea.original import OriginalRBSRISEA
 from rbsrisea.serving.prediction import check_served
 
@@ -43,6 +44,9 @@ def warm_up(model: Any = None) -> None:
         loop.forget("user_id", "a")
         checkpoint.loads(checkpoint.dumps(loop))
         pool = understudy._ensemble.pool
+        first, second = (concept.state for concept in pool.concepts[:2])
+        _evidence.log_likelihood(pool.state.tracker, first, 0, 0)
+        _evidence.output_losses(pool.state.tracker, first, second, 1.0, 0, 0)
         pool.merge(*pool.concepts[:2])
     if not is_main or any(part is not None for part in parts):
         changes = {name: QUICK[name] for name in QUICK.keys() & model._get_params().keys()}

@@ -165,14 +165,14 @@ def test_nodes_outside_the_format_are_refused(node):
 
 
 def test_arrays_that_kernels_would_overrun_are_refused(model):
-    model.global_pool[0].state.forest.columns[0] = 999
-    with pytest.raises(CheckpointError, match=r"Forest\.columns"):
+    model.global_pool[0].state.forest.nodes["column"][0] = 999
+    with pytest.raises(CheckpointError, match=r"Forest\.nodes"):
         loads(dumps(model))
 
 
 def test_a_model_that_would_not_load_never_replaces_a_good_file(model, tmp_path):
     save(model, tmp_path / "model")
-    model.global_pool[0].state.forest.columns[0] = 999
+    model.global_pool[0].state.forest.nodes["column"][0] = 999
     with pytest.raises(CheckpointError, match="left as it was"):
         save(model, tmp_path / "model")
     assert load(tmp_path / "model").n_learned == 250

@@ -258,6 +258,7 @@ def test_a_checkpoint_opens_after_an_input_is_appended_to_the_blend(monkeypatch)
     inputs = (*_output.INPUTS, "new")
     for module in (_output, _workspace):
         monkeypatch.setattr(module, "INPUTS", inputs)
+    monkeypatch.setattr(_workspace, "system", _workspace.system.__wrapped__)  # it is cached by size
     wider = loads(saved)
     assert wider._model._ensemble.state.output.blend.n_inputs == len(inputs)
     assert serve(wider, 930, 1_400) == pytest.approx(expected, abs=1e-6)

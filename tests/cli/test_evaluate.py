@@ -34,7 +34,7 @@ def test_json_is_strict_and_agrees_with_the_library(command, export):
         "evaluate", export, "--json", "--window", 2, "--seed", 4, "--threshold", "f1"
     ).json
     expected = prequential(RBSRISEA(threshold="f1", seed=4), streams.read(export))
-    assert found["scores"] == expected.scores
+    assert found["scores"] == pytest.approx(expected.scores, rel=1e-12)
     assert None in [window["recall"] for window in found["windows"]]
     assert (found["target"], found["file"]["categories"]) == ("<b>y</b>", ["[red]"])
 

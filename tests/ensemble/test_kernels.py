@@ -33,9 +33,9 @@ def model(seasons):
 
 
 def leaf(forest, tree, row):
-    node, children = 0, forest.children[tree]
-    while children[node] != node:
-        node = children[node] + (row[forest.columns[tree, node]] > forest.thresholds[tree, node])
+    node = 0
+    while (own := forest.nodes[tree, node])["child"] != node:
+        node = own["child"] + (row[own["column"]] > own["threshold"])
     return tree, node
 
 

@@ -117,8 +117,8 @@ def test_an_own_sampler_decides_what_the_members_see(seasons, gmean):
     model = RBSRISEA(sampler=FunctionSampler(func=lambda X, y: (X, 1 - y)), n_models=3, seed=1)
     model.learn_many(X, y)
     forest = model.global_pool[0].state.forest
-    assert forest.columns[0, 0] == 0
-    high = forest.votes[0, forest.children[0, 0] + 1]
+    assert forest.nodes["column"][0, 0] == 0
+    high = forest.votes[0, forest.nodes["child"][0, 0] + 1]
     assert high.argmax() != model._labels.codes[1]
 
 
@@ -184,7 +184,7 @@ def test_threads_that_predict_at_once_get_their_own_answers(seasons):
 def test_a_state_that_would_lead_kernels_astray_is_refused(seasons):
     model = RBSRISEA(seed=1)
     model.learn_many(*seasons([0]))
-    model.global_pool[0].state.forest.columns[0] = 60_000
+    model.global_pool[0].state.forest.nodes["column"][0] = 60_000
     with pytest.raises(ValueError, match=r"Forest\.columns"):
         copy.deepcopy(model)
 

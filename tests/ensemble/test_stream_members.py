@@ -1,6 +1,5 @@
 """The history, the wide model, the long memory and the fingerprints, against plain references."""
 
-import heapq
 import math
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 from rbsrisea import RBSRISEA
 from rbsrisea._base.tuning import TUNING
 from rbsrisea._native.entry import entry
+from rbsrisea._native.random import uniform
 from rbsrisea._schema.rows import CLOCK
 from rbsrisea.ensemble import _history
 from rbsrisea.ensemble.concepts import _fingerprint
@@ -110,7 +110,7 @@ def test_the_boosted_score_and_the_samples_margins_are_the_sum_of_the_trees(shop
     assert boosted.n_grown > _boosted.N_TREES  # so some have been replaced
     assert score == pytest.approx(walk(boosted, boosted.row), abs=1e-4)
     for place in range(0, sample.size, 47):
-        expected = walk(boosted, sample.table[:, place])
+        expected = walk(boosted, sample.table[place])
         assert sample.margins[1, place] == pytest.approx(expected, abs=1e-3)
     margins, labels = sample.margins[1, : sample.size], sample.labels[: sample.size]
     assert margins[labels == 1].mean() > margins[labels == 0].mean() + 1
@@ -119,13 +119,16 @@ def test_the_boosted_score_and_the_samples_margins_are_the_sum_of_the_trees(shop
 def test_the_sample_keeps_the_highest_priorities():
     sample, random = _sample.Sample({"rows": _sample.MAX_ROWS}), np.ones(1, np.uint64)
     find_place, plain, kept = entry(_sample.find_place), [], np.zeros(_sample.MAX_ROWS)
+    draw = entry(uniform)
     for at in range(3 * _sample.MAX_ROWS):
         importance = 1.0 if at % 10 == 0 else 0.05
+        odds = importance / (1 - draw(random.copy()))
+        plain.append(np.log(odds) + (at + 1) / TUNING.sample_span)
         if (place := find_place(sample, importance, random)) >= 0:
             kept[place] = importance
-            add = heapq.heappush if len(plain) < _sample.MAX_ROWS else heapq.heapreplace
-            add(plain, sample.priorities[place])
-    assert sorted(plain) == sorted(sample.priorities) and sample.bar <= plain[0]
+    highest = sorted(plain)[-_sample.MAX_ROWS :]
+    assert sorted(sample.heap["priority"]) == pytest.approx(highest, abs=1e-5)
+    assert len(set(sample.heap["place"])) == _sample.MAX_ROWS and sample.bar <= highest[0] + 1e-5
     assert (kept == 1).sum() > 0.99 * 0.3 * _sample.MAX_ROWS
 
 

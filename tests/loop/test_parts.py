@@ -50,7 +50,20 @@ def test_the_store_gives_back_what_it_took_and_wipes_what_it_drops(seed):
         get(rows, slot, example)
         assert contents(example) == expected
         drop(rows, slot)
-    assert rows.n_used == 0 and not rows.pages.any()
+    assert rows.n_used == 0 and not any(block.pages.any() for block in rows.blocks)
+
+
+def test_the_store_keeps_its_rows_as_it_grows_by_blocks():
+    rng, rows, example, kept = np.random.default_rng(0), store.Store(), blank(), {}
+    while len(rows.blocks) < 3:
+        take_cells(example, np.arange(40), rng.normal(size=40))
+        rows.make_room(example)
+        append(rows, store.OPEN, slot := put(rows, example))
+        kept[slot] = contents(example)
+    assert rows.sound and [len(block.pages) for block in rows.blocks] == [store.BLOCK] * 3
+    for slot, expected in kept.items():
+        get(rows, slot, example)
+        assert contents(example) == expected
 
 
 def test_the_schedule_is_a_stable_heap():

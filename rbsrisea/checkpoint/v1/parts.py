@@ -66,7 +66,6 @@ def fill_output(state: State, old: Any) -> None:
     output, n_classes = state.output, old.n_classes
     kept = {at: INPUTS.index(name) for at, name in enumerate(OLD_INPUTS.split()) if name in INPUTS}
     _fill_blend(output.blend, old.output, kept, n_classes, old.chunk.size)
-    _copy(output.weights, output.blend.coefficients)  # or the anchors would serve for a chunk
     _copy(output.averages[0], old.echoes[:2])
     # The latest answers, which thresholds are fitted on.
     decision, length = old.decision, len(old.decision.labels)
@@ -115,9 +114,10 @@ def add_concept(ensemble: Ensemble, old: Any) -> Concept:
 def _fill_forest(forest: Forest, old: Any, n_trees: int) -> None:
     """The old trees lay end to end, and numbered their nodes throughout."""
     forest.grow({"trees": n_trees, "nodes": max(MAX_NODES, OLD_NODES)})
-    for name in ("columns", "thresholds", "children", "votes"):
-        values = old.children % OLD_NODES if name == "children" else getattr(old, name)
-        _copy(getattr(forest, name), values.reshape(-1, OLD_NODES, *values.shape[1:]))
+    nodes = {"column": old.columns, "threshold": old.thresholds, "child": old.children % OLD_NODES}
+    for name, values in nodes.items():
+        _copy(forest.nodes[name], values.reshape(-1, OLD_NODES))
+    _copy(forest.votes, old.votes.reshape(-1, OLD_NODES, old.votes.shape[1]))
     size = min(old.size, n_trees)
     forest.update(size=size, n_grown=size if size < n_trees else old.n_grown)
 

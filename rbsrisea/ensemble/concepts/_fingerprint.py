@@ -51,8 +51,8 @@ def cast_vote(tracker: Tracker, example: Example) -> None:
             if example.columns[cell] >= len(concept.fingerprint):
                 break
             own = concept.fingerprint[example.columns[cell]]
-            distance = (example.values[cell] - own["centre"]) ** 2 * own["precision"]
-            cost += min(distance, FARTHEST) + own["offset"]
+            gap = example.values[cell] - own["centre"]
+            cost += min(gap * gap * own["precision"], FARTHEST) + own["offset"]
         concept.fit = -TUNING.cue_temper * cost / 2
         best = max(best, concept.fit)
     total, vote = 0.0, tracker.vote

@@ -50,17 +50,20 @@ class Memory(Struct):
         labels = np.repeat(np.arange(len(slots)), [len(own) for own in slots])
         return self._gather(np.concatenate(slots)), labels
 
-    def make_room(self, n_rows: int, n_cells: int) -> None:
+    def make_room(self, n_rows: int, n_cells: int, tight: bool = False) -> None:
         """Close the holes that rows have left, and make room for more, with some to spare."""
         # Much is spared while slots are free, as each repacking copies all; then only a little.
-        spare = self.size // 8 if self.size < 128 else 2 * self.size
+        spare = self.size // 8 if tight else max(3 * self.size, 400)
         n_slots = max(min(self.size + n_rows + spare, self.capacity), len(self.starts))
         self.grow({"slots": n_slots})
-        starts, columns, values = self._gather(slice(None))
-        to_come = max(n_slots - self.size - n_rows, 0) * len(values) // max(self.size, 1)
-        length = len(values) + n_cells + max(to_come, len(values) // 4 * (self.size >= 128))
-        columns, values = (_padded(cells, length) for cells in (columns.astype("u2"), values))
-        self.update(columns=columns, values=values, starts=starts[:-1], end=int(starts[-1]))
+        starts, columns, values = self.starts, self.columns[: self.end], self.values[: self.end]
+        if self.lengths.sum() < self.end:
+            starts, columns, values = self._gather(slice(None))
+        length = len(values) + n_cells
+        to_come = max(n_slots - self.size - n_rows, 0) * length // max(self.size + n_rows, 1)
+        length += to_come + (length + to_come) // 8 * (not tight)
+        cells = {"columns": _padded(columns, length, "u2"), "values": _padded(values, length, "f8")}
+        self.update(starts=starts[:n_slots], end=len(values), **cells)
 
     def _gather(self, slots: np.ndarray | slice) -> Rows:
         lengths = self.lengths[slots].astype(np.int64)
@@ -69,8 +72,8 @@ class Memory(Struct):
         return Rows(starts, self.columns[cells].astype(np.int32), self.values[cells])
 
 
-def _padded(cells: np.ndarray, length: int) -> np.ndarray:
-    longer = np.zeros(length, cells.dtype)
+def _padded(cells: np.ndarray, length: int, dtype: str) -> np.ndarray:
+    longer = np.zeros(length, dtype)
     longer[: len(cells)] = cells
     return longer
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rbsrisea._base.tuning import TUNING
-from rbsrisea._native.entry import entry
+from rbsrisea._native.entry import entry, row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._schema.rows import CLOCK
 from rbsrisea.ensemble._scaler import standardise
@@ -116,7 +116,7 @@ def mix(tracker: Tracker) -> None:
             mixture[label] += candidate.weight * candidate.scores[FLOORED, label]
 
 
-@entry
+@row_entry
 def rehearse(
     tracker: Tracker,
     concept: ConceptState,

@@ -1,5 +1,7 @@
 """What each label changes at once: the candidates' weights, and the recent linear model."""
 
+import math
+
 from rbsrisea._base.tuning import TUNING
 from rbsrisea._loop.example import Example
 from rbsrisea._native.jit import inner
@@ -20,7 +22,7 @@ def track(tracker: Tracker, example: Example, label: int) -> None:
         _reweigh(tracker, label, example.weight)
         if tracker.reads_features:
             guess = tracker.candidates[RECENT].scores[RAW]
-            rate = TUNING.recent_rate / shares.pace**0.25 * min(example.weight, 2)
+            rate = TUNING.recent_rate / math.sqrt(math.sqrt(shares.pace)) * min(example.weight, 2)
             linear_step(tracker.recent, tracker.scaler, guess, label, rate, tracker.n_classes)
     else:
         tracker.n_classes = label + 1

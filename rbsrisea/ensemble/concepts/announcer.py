@@ -12,6 +12,7 @@ from rbsrisea._base.tuning import TUNING
 from rbsrisea._schema import Schema
 from rbsrisea._schema.rows import CLOCK
 from rbsrisea.ensemble._scaler import CLIP
+from rbsrisea.ensemble.concepts._evidence import output_losses
 from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.concepts.pool import Pool
 from rbsrisea.ensemble.output._output import LEADER, looks_ahead
@@ -32,35 +33,21 @@ class Announcer(Saved):
         self.n_events = 0
         self.n_concepts = 0
         self.evidence = 0.0  # for the running concept
-        self.since = (
-            0  # the first row that is evidence; the inputs may have been ahead of the labels
-        )
+        self.since = 0  # the first row that is evidence, as the inputs may have been ahead
 
     def weigh(self, concept: Concept, start: int, stop: int) -> None:
         """Add the evidence of some of the chunk's rows, which the concept has yet to learn."""
         state, announced = self.pool.state, self.announced
         if announced is None or concept is announced or not concept.kinds:
             return
-        chunk, shares, n_classes = (
-            state.tracker.chunk,
-            state.tracker.shares,
-            state.tracker.n_classes,
-        )
-        if chunk.rows["serial"][start] < self.since or announced not in self.pool.concepts:
+        tracker, weight = state.tracker, state.output.blend.coefficients[LEADER]
+        if tracker.chunk.rows["serial"][start] < self.since or announced not in self.pool.concepts:
             return
-        rows, labels = chunk.read(start, stop)
-        logs = np.log([self.pool.proba(each, rows) for each in (concept, announced)])
-        # What the two concepts share counts as it did in the output, and their difference fully.
-        weight, shared = state.output.weights[LEADER], (logs[0] + logs[1]) / 2
-        logits = chunk.rest[start:stop, :n_classes] + weight * (
-            shared - shares.log_priors[:n_classes]
-        )
-        odds = np.exp(logits + max(weight, TUNING.announced_weight) * (logs - shared))
-        own, other = np.log(odds[:, np.arange(len(labels)), labels] / odds.sum(axis=2)).sum(axis=1)
+        self.pool.prepare_chunk([concept, announced])
+        own, other = output_losses(tracker, concept.state, announced.state, weight, start, stop)
         # Under late labels the output can't follow bursts, and they would flatter a new concept.
-        is_late = looks_ahead(state.tracker, 0)
-        share = TUNING.late_announced_share if is_late else TUNING.announced_share
-        self.evidence = max(self.evidence + own - other + share * shares.pace * other, 0.0)
+        share = TUNING.late_announced_share if looks_ahead(tracker, 0) else TUNING.announced_share
+        self.evidence = max(self.evidence + other * (1 - share * tracker.shares.pace) - own, 0.0)
 
     def is_earned(self) -> bool:
         return self.evidence > TUNING.announced_gain or self.announced not in self.pool.concepts

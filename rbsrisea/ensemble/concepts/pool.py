@@ -18,6 +18,8 @@ from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.members.family import Family
 from rbsrisea.ensemble.output._output import looks_ahead
 
+FEW_ROWS = 128  # up to which memories are kept tight, as there may be a model for each of many keys
+
 
 class Pool(Saved):
     """Holds the concepts in the order that the tracker knows them by."""
@@ -111,8 +113,8 @@ class Pool(Saved):
         tracker = self.state.tracker
         arguments = tracker, concept.state, _workspace.system(len(tracker.mixture)), start, stop
         while (news := _chunk.hand_over(*arguments, self.plenty)) < 0:
-            starts = tracker.chunk.starts
-            concept.state.memory.make_room(stop - start, int(starts[stop] - starts[start]))
+            n_cells = int(tracker.chunk.starts[stop] - tracker.chunk.starts[start])
+            concept.state.memory.make_room(stop - start, n_cells, tight=tracker.n_rows < FEW_ROWS)
         # Members are replaced as fast as the rows behind them, so a known concept trains little.
         concept.credit += max(news, TUNING.upkeep * (stop - start))
         concept.n_rows += stop - start
@@ -148,6 +150,11 @@ class Pool(Saved):
             for family in self.families:
                 family.prepare(self.state, concept, rows)
         tracker.ballots = digests
+
+    def prepare_chunk(self, concepts: list[Concept]) -> None:
+        tracker = self.state.tracker
+        if not tracker.reads_features:
+            self.prepare(tracker.chunk.read(0, tracker.chunk.size)[0], concepts)
 
     def proba(self, concept: Concept, rows: Rows) -> np.ndarray:
         """One concept's probabilities for some rows."""

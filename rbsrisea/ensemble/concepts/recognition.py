@@ -8,6 +8,7 @@ from rbsrisea._base.saved import Saved
 from rbsrisea._base.tuning import TUNING
 from rbsrisea.ensemble import _workspace
 from rbsrisea.ensemble.concepts import _chunk
+from rbsrisea.ensemble.concepts._evidence import log_likelihood
 from rbsrisea.ensemble.concepts.announcer import Announcer
 from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.concepts.pool import Pool
@@ -55,7 +56,8 @@ class Recogniser(Saved):
         tracker = self.pool.state.tracker
         due = self.chunk_size - tracker.n_rows % self.chunk_size
         if self.beta == "auto" or tracker.n_rows < 2 * self.chunk_size:
-            n_rows = self.current.n_rows if self.current else 0
+            # Haste gains nothing on labels that are late anyway.
+            n_rows = self.current.n_rows + tracker.delay if self.current else 0
             due = min(due, max(TUNING.first_training, int(n_rows * TUNING.growth)))
         _chunk.reopen(tracker, due)
 
@@ -110,12 +112,10 @@ class Recogniser(Saved):
 
     def _race(self, trial: Trial, start: int, stop: int) -> None:
         tracker = self.pool.state.tracker
-        rows, labels = tracker.chunk.read(start, stop)
-
-        def fit(each: Concept) -> float:
-            return float(np.log(self.pool.proba(each, rows)[np.arange(rows.size), labels]).sum())
-
-        trial.race(fit, tracker.shares.pace)
+        self.pool.prepare_chunk([trial.concept, *(rival for rival, _ in trial.rivals)])
+        trial.race(
+            lambda each: log_likelihood(tracker, each.state, start, stop), tracker.shares.pace
+        )
 
     def _end_trial(self, trial: Trial, successor: Concept) -> None:
         if trial.stage is Stage.BEATEN:

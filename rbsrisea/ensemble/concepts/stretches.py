@@ -1,7 +1,5 @@
 """How long concepts last, which says whether this one will still run when a late label comes."""
 
-import numpy as np
-
 from rbsrisea._base.saved import Saved
 from rbsrisea._base.tuning import TUNING
 
@@ -21,7 +19,10 @@ class Stretches(Saved):
 
     def forecast(self, row: float, delay: int) -> list[float]:
         """The chances that the running concept, as of `row`, and a new one outlast the delay."""
-        ages = np.add.outer([row - self.start, JUST_BEGUN], [0, delay])
-        ends = (ages[..., None] / np.array(self.lengths)) ** TUNING.stretch_sharpness
-        survival = (1 / (1 + ends)).sum(axis=2) + TUNING.open_mind / (1 + ages / 1000)
-        return (survival[:, 1] / survival[:, 0]).tolist()
+        ages = row - self.start, JUST_BEGUN
+        return [self._survival(age + delay) / self._survival(age) for age in ages]
+
+    def _survival(self, age: float) -> float:
+        sharpness = TUNING.stretch_sharpness
+        known = sum([1 / (1 + (age / length) ** sharpness) for length in self.lengths])
+        return known + TUNING.open_mind / (1 + age / 1000)

@@ -5,9 +5,9 @@ import numpy as np
 from rbsrisea._loop.example import Example
 from rbsrisea._native.jit import inner
 from rbsrisea._native.struct import Struct, array, link, record, scalar, scratch
-from rbsrisea.ensemble.members._sample import Sample, find_place, store, withdraw
+from rbsrisea.ensemble.members._sample import GROUP, Sample, find_place, store, withdraw
 
-N_TREES = 96
+N_TREES = 64
 DEPTH = 5
 LEAVES = 2**DEPTH
 # Where a source's values come from: a column, a signal of the history, or the wide model's logits.
@@ -26,8 +26,7 @@ class Boosted(Struct):
     sources: np.ndarray = array(SOURCE, "sources")
     gains: np.ndarray = array("f4", "sources", 100.0)  # that splits on each have lately given
     n_offered: np.ndarray = array("i8", "3")  # how many of each kind of source have been looked at
-    rebinned: int = scalar()  # the sources whose edges are new, …
-    rebinned_at: int = scalar()  # … since the sample had been offered so many rows
+    rebin_at: int = scalar()  # the rows offered to the sample, at which new edges are due
     credit: float = scalar(0.0)  # trees that are due
     counted_at: int = scalar()  # the rows offered to the sample, that have been credited
     size: int = scalar(limit="ring")
@@ -36,7 +35,7 @@ class Boosted(Struct):
     thresholds: np.ndarray = array("f4", f"ring {LEAVES}", np.inf)
     values: np.ndarray = array("f4", f"classes ring {2 * LEAVES}")
     row: np.ndarray = scratch("f4", "sources")
-    nodes: np.ndarray = scratch("u4", "ring")
+    nodes: np.ndarray = scratch("u1", "ring")
 
 
 @inner
@@ -53,27 +52,29 @@ def gather(boosted: Boosted, example: Example, dense: np.ndarray, wide: np.ndarr
 
 
 @inner
-def _child(boosted: Boosted, tree: int, node: np.uint64) -> np.uint64:
+def _descend(boosted: Boosted, tree: int, node: int) -> None:
     above = boosted.row[boosted.splits[tree, node]] > boosted.thresholds[tree, node]
-    return node + node + np.uint64(above)
+    boosted.nodes[tree] = node + node + above
 
 
 @inner
 def boosted_logits(boosted: Boosted, logits: np.ndarray, n_classes: int) -> None:
-    """Score `row`. Four trees step together, so that their loads overlap."""
-    nodes = boosted.nodes
-    for tree in range(0, boosted.size, 4):
-        a = b = c = d = np.uint64(1)
-        for _ in range(DEPTH):
-            a, b = _child(boosted, tree, a), _child(boosted, tree + 1, b)
-            c, d = _child(boosted, tree + 2, c), _child(boosted, tree + 3, d)
-        nodes[tree], nodes[tree + 1], nodes[tree + 2], nodes[tree + 3] = a, b, c, d
+    """Score `row`. The trees step together, so that their loads overlap."""
+    nodes, size = boosted.nodes, boosted.size
+    for tree in range(len(nodes)):
+        _descend(boosted, tree, 1)
+    for _ in range(DEPTH - 1):
+        for tree in range(0, size, 4):
+            _descend(boosted, tree, nodes[tree])
+            _descend(boosted, tree + 1, nodes[tree + 1])
+            _descend(boosted, tree + 2, nodes[tree + 2])
+            _descend(boosted, tree + 3, nodes[tree + 3])
     logits[0] = 0
     for label in range(n_classes <= 2, n_classes):
-        total = np.float32(0)
-        for tree in range(boosted.size):
-            total += boosted.values[label, tree, nodes[tree]]
-        logits[label] = total
+        values, even, odd = boosted.values[label], np.float32(0), np.float32(0)
+        for tree in range(0, size, 2):  # a tree that is yet to be grown adds 0
+            even, odd = even + values[tree, nodes[tree]], odd + values[tree + 1, nodes[tree + 1]]
+        logits[label] = even + odd
 
 
 @inner
@@ -99,6 +100,10 @@ def offer(
 def keep(
     boosted: Boosted, place: int, example: Example, logits: np.ndarray, n_classes: int
 ) -> None:
+    """Store the row that was last scored."""
     store(boosted.sample, place, boosted.row, example)
+    for group in range(len(boosted.sample.leaves)):
+        for at in range(GROUP):
+            boosted.sample.leaves[group, place, at] = boosted.nodes[GROUP * group + at] % LEAVES
     for label in range(len(boosted.sample.margins)):
         boosted.sample.margins[label, place] = logits[label] if label < n_classes else 0

@@ -11,14 +11,17 @@ from rbsrisea._base.tuning import TUNING
 from rbsrisea._native.entry import entry
 from rbsrisea._native.jit import inner, total
 from rbsrisea._native.lanes import LANES, load, spread, store, where_above
-from rbsrisea._native.random import uniform
+from rbsrisea._native.random import below, uniform
 from rbsrisea._native.struct import Struct, scratch
 from rbsrisea.ensemble.members._boosted import DEPTH, LEAVES, N_TREES, Boosted
-from rbsrisea.ensemble.members._sample import BINS, MAX_ROWS, Sample, bin_of
+from rbsrisea.ensemble.members._sample import BINS, GROUP, MAX_ROWS, Sample, bin_of
 
 MAX_SOURCES = 256
 MAX_DRAWN = 8_192
 HISTOGRAM = BINS * LANES
+CERTAIN_BITS = 20
+CERTAIN = 1 << CERTAIN_BITS  # a chance of 1, as a whole number
+UNITS = 2**29  # in all the gradients and curvatures
 ROWS, DRAWN = str(MAX_ROWS), str(MAX_DRAWN + 1)
 
 
@@ -31,16 +34,19 @@ class Booster(Struct):
     gradients: np.ndarray = scratch("f4", ROWS)
     curvatures: np.ndarray = scratch("f4", ROWS)
     sizes: np.ndarray = scratch("f4", ROWS)
+    shares: np.ndarray = scratch("i4", ROWS)  # the chance of being drawn
     leaves: np.ndarray = scratch("u1", ROWS)
-    sums: np.ndarray = scratch("f4", f"4 {2 * LEAVES} 2")
+    sums: np.ndarray = scratch("i8", f"4 {LEAVES}")
+    covers: np.ndarray = scratch("f4", str(2 * LEAVES))
     chances: np.ndarray = scratch("f4", str(MAX_SOURCES))
     n_lanes: int = scratch()
     sources: np.ndarray = scratch("u1", str(LANES))  # of each lane
     n_drawn: int = scratch()
-    drawn: np.ndarray = scratch("u4", DRAWN)
+    drawn: np.ndarray = scratch("u4", ROWS)
     # A gradient and a curvature, as 32-bit multiples of `unit`, so that one addition sums both.
     unit: float = scratch(fill=1.0)
-    pairs: np.ndarray = scratch("i8", DRAWN)
+    pairs: np.ndarray = scratch("i8", ROWS)
+    drawn_pairs: np.ndarray = scratch("i8", DRAWN)
     bins: np.ndarray = scratch("u1", f"{DRAWN} {LANES}")
     nodes: np.ndarray = scratch("u1", DRAWN)
     histograms: np.ndarray = scratch("i8", f"{LEAVES} {HISTOGRAM}")
@@ -51,69 +57,73 @@ class Booster(Struct):
 
 
 @entry
-def rebin(sample: Sample, source: int) -> None:
-    edges, values = sample.edges[source], sample.table[source]
-    for row in range(sample.size):
-        sample.bins[row, source] = bin_of(edges, values[row])
+def rebin(sample: Sample, edges: np.ndarray) -> None:
+    for start in range(0, sample.size, 64):  # a few rows at a time, which stay in the cache
+        for source in range(len(edges)):
+            own = edges[source]
+            for row in range(start, min(start + 64, sample.size)):
+                sample.bins[source, row] = bin_of(own, sample.table[row, source])
+    for source in range(len(edges)):
+        for at in range(BINS):
+            sample.edges[source, at] = edges[source, at]
 
 
 @entry
 def boost(
-    boosted: Boosted,
-    booster: Booster,
-    offsets: np.ndarray,
-    n_classes: int,
-    random: np.ndarray,
+    boosted: Boosted, booster: Booster, offsets: np.ndarray, n_classes: int, random: np.ndarray
 ) -> None:
     """`offsets` are the classes' logits without trees."""
     sample, tree = boosted.sample, boosted.n_grown % N_TREES
     first = int(n_classes <= 2)
-    if tree < boosted.size:
-        _find_leaves(boosted, booster, tree)
-        for label in range(first, n_classes):
-            _add_values(boosted, booster, tree, label, np.float32(-1))
+    for label in range(first, n_classes):
+        _take_out(boosted, tree, label)
     _weigh(sample, booster)
     _predict(sample, booster, offsets, n_classes)
     target = first + boosted.n_grown % (n_classes - first)  # the classes take turns at the splits
     _differentiate(sample, booster, target)
-    for lane in range(LANES):
-        booster.sources[lane] = 0
     _choose_sources(boosted, booster, random)
     _draw(sample, booster, random)
     _grow(boosted, booster, tree)
-    _find_leaves(boosted, booster, tree)
+    _find_leaves(sample, booster)
     for label in range(first, n_classes):
         if n_classes > 2:
             _differentiate(sample, booster, label)
         _fit_values(boosted, booster, tree, label)
-        _add_values(boosted, booster, tree, label, np.float32(1))
+        _put_in(boosted, booster, tree, label)
     boosted.n_grown += 1
     boosted.size = max(boosted.size, tree + 1)
 
 
 @inner
-def _find_leaves(boosted: Boosted, booster: Booster, tree: int) -> None:
+def _take_out(boosted: Boosted, tree: int, label: int) -> None:
+    values, margins = boosted.values[label, tree, LEAVES:], boosted.sample.margins[label]
+    leaves, at = boosted.sample.leaves[tree // GROUP], tree % GROUP
+    for row in range(boosted.sample.size * (tree < boosted.size)):
+        margins[row] -= values[leaves[row, at] % LEAVES]
+
+
+@inner
+def _put_in(boosted: Boosted, booster: Booster, tree: int, label: int) -> None:
+    values, margins = boosted.values[label, tree, LEAVES:], boosted.sample.margins[label]
+    leaves, at = boosted.sample.leaves[tree // GROUP], tree % GROUP
+    for row in range(boosted.sample.size):
+        leaves[row, at] = leaf = booster.leaves[row]
+        margins[row] += values[leaf]
+
+
+@inner
+def _find_leaves(sample: Sample, booster: Booster) -> None:
     """Take all rows through one node at a time, which vectorises. A right turn sets a bit."""
-    leaves = booster.leaves[: boosted.sample.size]
+    leaves = booster.leaves[: sample.size]
     for row in range(len(leaves)):
         leaves[row] = 0
     for level in range(DEPTH):
         for node in range(1 << level, 2 << level):
-            threshold = boosted.thresholds[tree, node]
-            if threshold < np.inf:
-                values = boosted.sample.table[boosted.splits[tree, node]]
-                left = np.uint8((node << (DEPTH - level)) - LEAVES)
-                right = np.uint8(left + (LEAVES >> (level + 1)))
-                for row in range(len(leaves)):
-                    turns = (leaves[row] == left) & (values[row] > threshold)
-                    leaves[row] = right if turns else leaves[row]
-
-
-@inner
-def _add_values(boosted: Boosted, booster: Booster, tree: int, label: int, sign: float) -> None:
-    values, margins = boosted.values[label, tree, LEAVES:], boosted.sample.margins[label]
-    for row in range(boosted.sample.size):
-        margins[row] += sign * values[booster.leaves[row]]
+            cut, bins = booster.cuts[node], sample.bins[booster.sources[booster.lanes[node]]]
+            left = np.uint8((node << (DEPTH - level)) - LEAVES)
+            right = np.uint8(left + (LEAVES >> (level + 1)))
+            for row in range(len(leaves) * (cut < BINS)):
+                leaves[row] = right if (leaves[row] == left) & (bins[row] > cut) else leaves[row]
 
 
 @inner
@@ -157,6 +167,11 @@ def _differentiate(sample: Sample, booster: Booster, label: int) -> None:
         proba, weight = odds[row] / booster.totals[row], booster.weights[row]
         booster.gradients[row] = weight * (np.float32(sample.labels[row] == own) - proba)
         booster.curvatures[row] = weight * proba * (np.float32(1) - proba)
+        booster.sizes[row] = abs(booster.gradients[row]) + booster.curvatures[row]
+    booster.unit = (float(total(booster.sizes[: sample.size])) + 1e-20) / UNITS
+    scale = np.float32(1 / booster.unit)
+    for row in range(sample.size):
+        booster.pairs[row] = _pack(scale * booster.gradients[row], scale * booster.curvatures[row])
 
 
 @inner
@@ -166,6 +181,8 @@ def _choose_sources(boosted: Boosted, booster: Booster, random: np.ndarray) -> N
     for source in range(len(chances)):
         chances[source] = math.sqrt(boosted.gains[source]) + TUNING.source_floor
     booster.n_lanes = min(len(chances), LANES)
+    for lane in range(LANES):
+        booster.sources[lane] = 0
     for lane in range(booster.n_lanes):
         left, chosen = uniform(random) * float(total(chances)), 0
         for source in range(len(chances)):
@@ -176,26 +193,36 @@ def _choose_sources(boosted: Boosted, booster: Booster, random: np.ndarray) -> N
 
 
 @inner
+def _pack(gradient: np.float32, curvature: np.float32) -> int:
+    return int((np.int64(np.int32(gradient)) << 32) + np.int64(np.int32(curvature)))
+
+
+@inner
 def _draw(sample: Sample, booster: Booster, random: np.ndarray) -> None:
-    """Choose the rows that the splits are sought among."""
-    sizes = booster.sizes[: sample.size]
-    for row in range(len(sizes)):
-        sizes[row] = abs(booster.gradients[row]) + booster.curvatures[row]
-    wanted = min(max(TUNING.split_share * sample.size, TUNING.least_split_rows), MAX_DRAWN - 1)
-    whole = float(total(sizes)) + 1e-30
-    scale, n, progress = np.float32(wanted / whole), 0, uniform(random)
-    for row in range(len(sizes)):  # systematic sampling: a row is drawn as the sum passes n + 1
-        progress += min(sizes[row] * scale, np.float32(1))
-        booster.drawn[n] = row
-        n = min(int(progress), MAX_DRAWN)
-    booster.n_drawn, booster.unit = n, whole / 2**29
+    """Choose the rows that the splits are sought among, by systematic sampling."""
+    sizes, shares, drawn = booster.sizes, booster.shares, booster.drawn
+    wanted = min(max(TUNING.split_share * sample.size, TUNING.least_split_rows), MAX_DRAWN - 2)
+    scale = np.float32(CERTAIN * wanted / (booster.unit * UNITS))
+    for row in range(sample.size):
+        shares[row] = np.int32(min(sizes[row] * scale + np.float32(0.5), np.float32(CERTAIN)))
+    progress = below(random, CERTAIN)
+    for row in range(sample.size):  # a row is drawn as the sum passes a whole number
+        drawn[progress >> CERTAIN_BITS] = row
+        progress += shares[row]
+    n = booster.n_drawn = min(progress >> CERTAIN_BITS, MAX_DRAWN)
+    per_unit = np.float32(CERTAIN / booster.unit)
     for at in range(n):
-        row = booster.drawn[at]
-        weight = 1 / (booster.unit * min(sizes[row] * scale, np.float32(1)))
-        gradient, curvature = weight * booster.gradients[row], weight * booster.curvatures[row]
-        booster.pairs[at] = (int(gradient) << 32) + int(curvature)
-        for lane in range(LANES):
-            booster.bins[at, lane] = sample.bins[row, booster.sources[lane]]
+        row = drawn[at]
+        weight = per_unit / np.float32(shares[row])
+        booster.drawn_pairs[at] = _pack(
+            weight * booster.gradients[row], weight * booster.curvatures[row]
+        )
+    for lane in range(0, LANES, 4):
+        a, b = sample.bins[booster.sources[lane]], sample.bins[booster.sources[lane + 1]]
+        c, d = sample.bins[booster.sources[lane + 2]], sample.bins[booster.sources[lane + 3]]
+        for at in range(n * (lane < booster.n_lanes)):
+            own, row = booster.bins[at], drawn[at]
+            own[lane], own[lane + 1], own[lane + 2], own[lane + 3] = a[row], b[row], c[row], d[row]
 
 
 @inner
@@ -222,7 +249,7 @@ def _grow(boosted: Boosted, booster: Booster, tree: int) -> None:
         for at in range(booster.n_drawn if n_splits and level < DEPTH - 1 else 0):
             own = nodes[at]
             child = np.uint8(own + own + (booster.bins[at, booster.lanes[own]] > booster.cuts[own]))
-            nodes[at], listed[np.uint32(n_listed)] = child, at
+            nodes[at], listed[n_listed] = child, at
             n_listed += booster.counted[child]
 
 
@@ -233,9 +260,10 @@ def _count(booster: Booster, level: int, n_listed: int) -> None:
         for place in range(HISTOGRAM if booster.counted[node] else 0):
             histograms[node, place] = 0
     for at in booster.drawn[:n_listed]:
-        own, pair = histograms[booster.nodes[at]], booster.pairs[at]
-        for lane in range(LANES):
-            own[np.uint32(LANES * booster.bins[at, lane] + lane)] += pair
+        own, pair = histograms[booster.nodes[at]], booster.drawn_pairs[at]
+        for lane in range(0, booster.n_lanes, 4):
+            for offset in range(4):
+                own[LANES * booster.bins[at, lane + offset] + lane + offset] += pair
     for node in range(max(1 << level, 2), 2 << level):
         parent, own, other = histograms[node // 2], histograms[node], histograms[node ^ 1]
         for place in range(HISTOGRAM if booster.counted[node] else 0):
@@ -283,20 +311,15 @@ def _split(booster: Booster, node: int) -> float:
 @inner
 def _fit_values(boosted: Boosted, booster: Booster, tree: int, label: int) -> None:
     """A Newton step in each leaf. An inner node gets its leaves' mean, for explanations."""
-    sums, values = booster.sums, boosted.values[label, tree]
-    for part in range(4):
-        for leaf in range(LEAVES):
-            sums[part, leaf, 0] = sums[part, leaf, 1] = 0
+    sums, covers, values = booster.sums, booster.covers, boosted.values[label, tree]
     for row in range(boosted.sample.size):  # four sums a leaf, so that no addition waits
-        own = sums[row & 3, booster.leaves[row]]
-        own[0] += booster.gradients[row]
-        own[1] += booster.curvatures[row]
-    covers = sums[0, :, 1]
+        sums[row & 3, booster.leaves[row]] += booster.pairs[row]
     for leaf in range(LEAVES):
-        gradient = curvature = np.float32(0)
+        pair = 0
         for part in range(4):
-            gradient, curvature = gradient + sums[part, leaf, 0], curvature + sums[part, leaf, 1]
-        step = max(min(float(gradient / (curvature + TUNING.boosted_ridge)), 4.0), -4.0)
+            pair, sums[part, leaf] = pair + sums[part, leaf], 0
+        gradient, curvature = booster.unit * (pair >> 32), booster.unit * np.int32(pair)
+        step = max(min(gradient / (curvature + TUNING.boosted_ridge), 4.0), -4.0)
         values[LEAVES + leaf], covers[LEAVES + leaf] = TUNING.boosted_rate * step, curvature + 1e-9
     for node in range(LEAVES - 1, 0, -1):
         left, right = 2 * node, 2 * node + 1

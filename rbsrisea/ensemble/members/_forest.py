@@ -3,10 +3,11 @@
 import numpy as np
 
 from rbsrisea._native.jit import inner
-from rbsrisea._native.struct import Struct, array, scalar
+from rbsrisea._native.struct import Struct, array, record, scalar
 
 MAX_NODES = 151  # in a tree; at a power of two, all the roots would share a cache set
 MAX_DEPTH = 8
+NODE = record(threshold="f8", column="u2", child="u1")
 
 
 class Forest(Struct):
@@ -18,9 +19,7 @@ class Forest(Struct):
 
     size: int = scalar(limit="trees")
     n_grown: int = scalar(limit="count")
-    columns: np.ndarray = array("u2", "trees nodes", below="columns")
-    thresholds: np.ndarray = array("f8", "trees nodes")
-    children: np.ndarray = array("u1", "trees nodes", below="nodes")
+    nodes: np.ndarray = array(NODE, "trees nodes", below={"column": "columns", "child": "nodes"})
     votes: np.ndarray = array("f4", "trees nodes classes")
 
 
@@ -34,9 +33,8 @@ def forest_votes(
         nodes[tree] = 0
     for _ in range(MAX_DEPTH):
         for tree in range(size):
-            node = nodes[tree]
-            above = row[forest.columns[tree, node]] > forest.thresholds[tree, node]
-            nodes[tree] = forest.children[tree, node] + above
+            node = forest.nodes[tree, nodes[tree]]
+            nodes[tree] = node["child"] + (row[node["column"]] > node["threshold"])
     for label in range(n_classes):
         total = np.float32(0)
         for tree in range(size):

@@ -30,10 +30,10 @@ class Grower(Struct):
 @inner
 def grow(grower: Grower, forest: Forest, random: np.ndarray) -> None:
     """Replace the oldest tree, breadth first, so that the limit on nodes cuts evenly."""
-    draw, tree = grower.draw, forest.n_grown % len(forest.children)
+    draw, tree = grower.draw, forest.n_grown % len(forest.nodes)
     forest.n_grown += 1
     forest.size = max(forest.size, tree + 1)
-    votes, children = forest.votes[tree], forest.children[tree]
+    votes, nodes = forest.votes[tree], forest.nodes[tree]
     end = 0
     for label in range(votes.shape[1]):
         votes[0, label] = 0
@@ -46,15 +46,14 @@ def grow(grower: Grower, forest: Forest, random: np.ndarray) -> None:
     grower.depths[0] = 0
     node, n_nodes = 0, 1
     while node < n_nodes:
-        children[node], forest.thresholds[tree, node] = node, np.inf
-        if n_nodes + 2 <= len(children) and grower.depths[node] < MAX_DEPTH:
+        own = nodes[node]
+        own["child"], own["threshold"] = node, np.inf
+        if n_nodes + 2 <= len(nodes) and grower.depths[node] < MAX_DEPTH:
             lane, cut = _find_split(grower, node, random)
             if lane >= 0:
                 # The margin covers float32's rounding, so that equal values stay on one side.
-                threshold = draw.centres[lane] + (cut + abs(cut) * 3e-7) / draw.scales[lane]
-                forest.columns[tree, node] = draw.columns[lane]
-                children[node] = n_nodes
-                forest.thresholds[tree, node] = threshold
+                own["threshold"] = draw.centres[lane] + (cut + abs(cut) * 3e-7) / draw.scales[lane]
+                own["column"], own["child"] = draw.columns[lane], n_nodes
                 _partition(grower, node, n_nodes, lane, cut)
                 for child in range(n_nodes, n_nodes + 2):
                     grower.depths[child] = grower.depths[node] + 1

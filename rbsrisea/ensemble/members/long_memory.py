@@ -18,7 +18,7 @@ from rbsrisea.ensemble.members._boosted import (
     Boosted,
 )
 from rbsrisea.ensemble.members._boosting import MAX_SOURCES, boost, rebin
-from rbsrisea.ensemble.members._sample import BINS, FIRST_ROW, Sample
+from rbsrisea.ensemble.members._sample import BINS, FIRST_ROW, GROUP, Sample
 from rbsrisea.ensemble.members.family import FIRST_SIGNAL, Family
 from rbsrisea.ensemble.members.linear import Wide
 from rbsrisea.ensemble.output._output import BOOSTED
@@ -26,9 +26,7 @@ from rbsrisea.ensemble.output._output import BOOSTED
 MAX_COLUMNS = 80  # later ones reach it through the wide model's score
 MAX_WIDE_LOGITS = 16
 EDGE_ROWS = 512  # that bins are drawn from, shared evenly by the classes
-# The most work in one call, so that none stalls.
-MAX_PASSES = 150_000  # rows of the sample, over all trees
-MAX_REBINNED = 200_000  # values
+MAX_PASSES = 150_000  # rows of the sample, over all the trees of one call, so that none stalls
 
 
 class LongMemory(Family):
@@ -49,7 +47,8 @@ class LongMemory(Family):
         if size < TUNING.boosted_start or n_classes < 2 or not len(boosted.sources):
             return 0
         # Each label pays for passes over some rows: the more, the more these trees count.
-        weight = max(state.output.weights[BOOSTED], state.output.blend.anchors[BOOSTED])
+        blend = state.output.blend
+        weight = max(blend.coefficients.item(BOOSTED), blend.anchors.item(BOOSTED))
         interval = max(size / TUNING.rows_per_label, TUNING.least_interval)
         interval /= min(max(weight / TUNING.full_weight, TUNING.least_pace), 1)
         credit = boosted.credit + n_new / (interval * math.sqrt(n_classes - 1))
@@ -57,7 +56,7 @@ class LongMemory(Family):
         if credit < 1:
             return 0
         if not boosted.size:
-            boosted.grow({"ring": N_TREES})
+            boosted.grow({"ring": N_TREES, "groups": N_TREES // GROUP})
         self._refresh_bins(boosted)
         booster, offsets = _workspace.booster(len(sample.margins)), tracker.shares.log_shares
         for _ in range(min(int(credit), MAX_PASSES // (size * (n_classes - 1)) + 1)):
@@ -83,24 +82,15 @@ class LongMemory(Family):
         if len(sources) > len(boosted.sources):
             state.room = -1  # until all the arrays agree
             boosted.sources = np.array(sources, SOURCE)
-            boosted.grow({"sources": len(sources)})
+            boosted.grow({"sources": len(sources)}).rebin_at = 0
         boosted.n_offered[:] = counts
 
     def _refresh_bins(self, boosted: Boosted) -> None:
         """Draw new edges as the stream grows. The trees don't depend on them."""
-        sample, n_sources = boosted.sample, len(boosted.sources)
-        if boosted.rebinned >= n_sources:
-            if sample.n_offered - boosted.rebinned_at < min(sample.n_offered / 5, sample.size):
-                return
-            boosted.rebinned = 0
-        if not boosted.rebinned:
-            boosted.rebinned_at = sample.n_offered
-        start = boosted.rebinned
-        stop = min(start + MAX_REBINNED // sample.size, n_sources)
-        sample.edges[start:stop] = _edges(sample, start, stop)
-        for source in range(start, stop):
-            rebin(sample, source)
-        boosted.rebinned = stop
+        sample = boosted.sample
+        if sample.n_offered >= boosted.rebin_at:
+            rebin(sample, _edges(sample))
+            boosted.rebin_at = sample.n_offered + sample.size
 
     def explain(self, state: State, concept: Concept | None) -> tuple[np.ndarray, np.ndarray]:
         """Each split is credited with the change in the node's value."""
@@ -124,7 +114,7 @@ class LongMemory(Family):
         return np.concatenate([sources[direct], terms]), np.concatenate([parts[direct], passed])
 
 
-def _edges(sample: Sample, start: int, stop: int) -> np.ndarray:
+def _edges(sample: Sample) -> np.ndarray:
     """Quantiles of rows in which all classes are equally common, so that rare ones get bins too."""
     labels = sample.labels[: sample.size]
     classes = [
@@ -132,9 +122,9 @@ def _edges(sample: Sample, start: int, stop: int) -> np.ndarray:
     ]
     each = max(EDGE_ROWS // len(classes), 8)
     picked = np.concatenate([rows[np.arange(each) * len(rows) // each] for rows in classes])
-    values = np.sort(sample.table[start:stop].take(picked, axis=1), axis=1)
+    values = np.sort(np.ascontiguousarray(sample.table[picked].T))
     n_present = (values == values).sum(axis=1, keepdims=True)
-    edges = np.full((stop - start, BINS), np.inf, np.float32)
+    edges = np.full((len(values), BINS), np.inf, np.float32)
     edges[:, 1:-1] = np.take_along_axis(values, np.arange(BINS - 2) * n_present // (BINS - 2), 1)
     edges[:, 0] = -np.inf
     return np.where(edges == edges, edges, np.inf)

@@ -61,7 +61,7 @@ class Trees(Family):
             rows.capacity * (1 + drawn),
             MAX_NODES if rows.size > SMALL_MEMORY else SMALL_TREE,
         )
-        if forest.children.shape[1] < n_nodes:
+        if forest.nodes.shape[1] < n_nodes:
             forest.grow({"trees": self.n_trees, "nodes": n_nodes})
         if drawn:
             X, y = rebalanced(rows, self.sampler, self.rng)
@@ -82,8 +82,8 @@ class Trees(Family):
         if not forest.size:
             return super().explain(state, concept)
         trees, path = np.arange(forest.size), np.zeros((MAX_DEPTH + 1, forest.size), int)
-        above = tracker.dense[forest.columns[: forest.size]] > forest.thresholds[: forest.size]
-        following = forest.children[: forest.size] + above
+        nodes = forest.nodes[: forest.size]
+        following = nodes["child"] + (tracker.dense[nodes["column"]] > nodes["threshold"])
         for depth in range(MAX_DEPTH):
             path[depth + 1] = following[trees, path[depth]]
         votes = forest.votes[trees, path, : tracker.n_classes] / forest.size
@@ -92,4 +92,4 @@ class Trees(Family):
             abs(leaf - root) > 1e-6, np.log(leaf / root) / (leaf - root + 1e-30), 1 / root
         )
         steps = (np.diff(votes, axis=0) * slope).reshape(-1, tracker.n_classes)
-        return forest.columns[trees, path[:-1]].ravel().astype(int), steps
+        return nodes["column"][trees, path[:-1]].ravel().astype(int), steps

@@ -7,7 +7,7 @@ import numpy as np
 from rbsrisea._base.tuning import TUNING
 from rbsrisea._loop.example import Example
 from rbsrisea._native.jit import inner
-from rbsrisea._native.struct import Struct, array, link, record, scalar, scratch
+from rbsrisea._native.struct import Struct, array, link, record, scratch
 from rbsrisea.ensemble.concepts._fingerprint import trust
 from rbsrisea.ensemble.concepts._scoring import score_concept
 from rbsrisea.ensemble.concepts._state import FLOORED, Tracker
@@ -30,14 +30,10 @@ class Output(Struct):
     """
 
     blend: Blend = link(Blend)
-    weights: np.ndarray = array("f8", "served")  # as `serve` has set them
-    anchored_loss: float = scalar(0.0)  # fading sums of log loss, with the anchors for weights …
-    fitted_loss: float = scalar(0.0)  # … and with the blend's own
     outlooks: np.ndarray = array(OUTLOOK, str(N_MOMENTS + 1))
     averages: np.ndarray = array("f8", f"{N_MOMENTS + 1} 2 classes")
     logits: np.ndarray = scratch("f8", "classes")
     proba: np.ndarray = scratch("f8", "classes")
-    tried: np.ndarray = scratch("f8", "classes")
 
 
 def anchors(delay: int) -> list[float]:
@@ -51,20 +47,6 @@ def anchors(delay: int) -> list[float]:
         + late * getattr(TUNING, f"late_{name}_weight", 0.0)
         for name in INPUTS
     ]
-
-
-@inner
-def serve(output: Output, delay: int) -> None:
-    """Set the weights: the blend's own, as far as they have done clearly better than the anchors.
-
-    Late labels grade weights by what worked long ago, so a small lead often doesn't last.
-    """
-    blend, share = output.blend, 1.0
-    if delay:
-        lead = max(1 - output.fitted_loss / (output.anchored_loss + 1e-9), 0) ** 2
-        share = lead / (lead + (TUNING.clear_lead * delay / (delay + TUNING.short_delay)) ** 2)
-    for at in range(len(output.weights)):
-        output.weights[at] = share * blend.coefficients[at] + (1 - share) * blend.anchors[at]
 
 
 @inner
@@ -145,7 +127,8 @@ def conclude(output: Output, tracker: Tracker, example: Example) -> None:
         for at in range(len(example.inputs)):
             for label in range(n_classes * (TUNING.muted >> at & 1)):
                 example.inputs[at, label] = 0
-    combine(output.weights, example.inputs, tracker.shares.log_shares, output.logits, n_classes)
+    offsets = tracker.shares.log_shares
+    combine(output.blend.coefficients, example.inputs, offsets, output.logits, n_classes)
     softmax(output.logits, output.proba, n_classes)
 
 
@@ -157,20 +140,11 @@ def learn_output(output: Output, tracker: Tracker, example: Example, label: int)
     for other in range(tracker.n_classes):
         chunk.rest[row, other] = shares.log_shares[other]
     for other in range(n_classes):
-        concepts = output.weights[LEADER] * inputs[LEADER, other]
-        concepts += output.weights[OTHER] * inputs[OTHER, other]
+        concepts = blend.coefficients[LEADER] * inputs[LEADER, other]
+        concepts += blend.coefficients[OTHER] * inputs[OTHER, other]
         chunk.rest[row, other] = output.logits[other] - concepts
     if label < n_classes:
-        proba, kept = output.proba, TUNING.losses_kept**0.01
-        if tracker.delay:
-            proba = output.tried
-            combine(blend.anchors, inputs, shares.log_shares, proba, n_classes)
-            softmax(proba, proba, n_classes)
-            output.anchored_loss = kept * output.anchored_loss - math.log(proba[label])
-            combine(blend.coefficients, inputs, shares.log_shares, proba, n_classes)
-            softmax(proba, proba, n_classes)
-            output.fitted_loss = kept * output.fitted_loss - math.log(proba[label])
-        note_gradients(blend, inputs, proba, row, label, example.weight, n_classes)
+        note_gradients(blend, inputs, output.proba, row, label, example.weight, n_classes)
     for other in range(tracker.n_classes * (label < tracker.n_classes)):
         run = ((other == label) - shares.priors[other]) * (1 - shares.log_shares[other])
         for at, rate in enumerate(AVERAGE_RATES):

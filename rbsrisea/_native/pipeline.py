@@ -1,0 +1,118 @@
+"""How kernels are compiled. Numba's own way would take three times as long, and give slower code.
+
+Numba optimises each function together with all that it calls, and turns it into machine code, at
+every level of calls. Here that happens once, for the kernel that Python calls.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding
+from numba import extending, types
+from numba.core import codegen, compiler, compiler_machinery, ir, typed_passes
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _UnsignedIndices(compiler_machinery.FunctionPass):
+    """Spare each access the test for a negative index. Only a constant may count from the end."""
+
+    _name = "unsigned_indices"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for place, signature in list(state.calltypes.items()):
+            indexes = isinstance(place, ir.SetItem) or getattr(place, "op", None) == "getitem"
+            if indexes and isinstance(signature.args[0], types.Array):
+                array, index, *value = signature.args
+                del state.calltypes[place]
+                state.calltypes[place] = signature.replace(args=(array, _unsigned(index), *value))
+        return True
+
+
+def _unsigned(index: Any) -> Any:
+    if parts := getattr(index, "types", ()):
+        return types.BaseTuple.from_types([_unsigned(part) for part in parts])
+    return types.uintp if isinstance(index, types.Integer) else index
+
+
+class _Part(codegen.JITCodeLibrary):
+    """The code of a function that only kernels call."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Whole(codegen.JITCodeLibrary):
+    """The code of a kernel that Python calls, with all its parts."""
+
+    vectorises = True
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = "internal"  # so that LLVM may change how it is called
+        options = binding.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization = self.vectorises
+        builder = binding.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class Pipeline(compiler.Compiler):
+    vectorises = True
+
+    def define_pipelines(self) -> list[Any]:
+        state = self.state
+        if state.library is None:
+            state.library = _Whole(state.targetctx.codegen(), state.func_id.func_qualname)
+            state.library.vectorises = self.vectorises
+            state.library.enable_object_caching()
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
+        passes.add_pass_after(_UnsignedIndices, typed_passes.NopythonRewrites)
+        passes.finalize()
+        return [passes]
+
+
+class RowPipeline(Pipeline):
+    """For the steps of one row. Their loops are so short that unrolling them only costs time."""
+
+    vectorises = False
+
+
+def as_part(function: Callable[..., Any], **options: Any) -> Any:
+    """Let kernels call a function. It is compiled once for each set of argument types."""
+
+    @functools.cache
+    def compiled(kinds: tuple[Any, ...]) -> Any:
+        context, flags = cpu_target.target_context, compiler.Flags()
+        hidden = dict.fromkeys(("no_compile", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
+        cpu_target.options.parse_as_flags(flags, {"nopython": True} | options)
+        for name, value in hidden.items():
+            setattr(flags, name, value)
+        library = _Part(context.codegen(), function.__qualname__)
+        return compiler.compile_extra(
+            context.typing_context, context, function, kinds, None, flags, {}, library, Pipeline
+        )
+
+    class Types(templates.AbstractTemplate):
+        key = function
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            return compiled(tuple(map(types.unliteral, args))).signature
+
+    templates.infer_global(function, types.Function(Types))
+
+    @extending.lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        part = compiled(signature.args)
+        context.add_linking_libs([part.library])
+        return context.call_internal(builder, part.fndesc, signature, args)
+
+    return function
