@@ -24,7 +24,7 @@ from rbsrisea.evaluate import prequential
 
 SEEDS = 1, 2
 CLEAR = 0.01  # a change in a stream's AP
-GROUPS = ["Recurring", "Real", "Recurring, late", "Real, late", "Events", "Fresh"]
+GROUPS = ["Recurring", "Real", "Recurring, late", "Real, late", "Events", "Fresh", "Faults"]
 FRESH = [f"recurring_{name}" for name in ("sea", "hyperplane", "rbf", "tree", "agrawal")]
 Variant = tuple[dict[str, Any], dict[str, float]]  # parameters, and tuned numbers
 
@@ -43,6 +43,9 @@ VARIANTS: dict[str, Variant] = {
     "The stream's own means": ({}, {"stream_rows": 1e18}),
     "Concepts' linear members": ({}, {"linear_steps": 0}),
     "Concepts' calibration": ({}, {"concept_ridge": 1e12}),
+    "The latest rows' linear model": ({}, {"recent_rate": 0}),
+    "Distrust of unlikely labels": ({}, {"distrust": 1e-9}),
+    "SMOTE's rows": ({}, {"class_synthetic": 0}),
     "Preferring hard rows": ({}, {"plenty": 2}),
     "Training young concepts early": ({}, {"growth": 100}),
     "Averages of the latest labels": muted("last_label", "run"),
@@ -57,6 +60,17 @@ VARIANTS: dict[str, Variant] = {
 def fresh(name: str, share: float) -> Any:
     stream = streams.recipe(name, seed=81, shares=share)
     return stream.arrays(), dict(zip(*(each.tolist() for each in stream.stretches), strict=True))
+
+
+def faults(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Eight sensors. Each fault pushes two of them aside for a few rows, each in a new way."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(30_000, 8)), np.zeros(30_000, int)
+    for start in rng.choice(len(y), 25):
+        rows, sensors = slice(start, start + rng.integers(3, 15)), rng.choice(8, 2, replace=False)
+        X[rows, sensors] += rng.choice([-1, 1], 2) * rng.uniform(2, 5)
+        y[rows] = 1
+    return X, y
 
 
 def measure(data: Path, parameters: dict[str, Any]) -> pd.DataFrame:
@@ -78,6 +92,8 @@ def measure(data: Path, parameters: dict[str, Any]) -> pd.DataFrame:
         for name, share in itertools.product(FRESH, (0.02, 0.08)):
             stream, concepts = fresh(name, share)
             yield "Fresh", f"{name} {share}", run(stream, concepts=concepts)
+        for draw, delay in itertools.product(range(3), (0, 200)):
+            yield "Faults", f"{draw} {delay}", run(faults(draw), delay=delay)
 
     table = pd.DataFrame(
         (suite, name, result.scores["average_precision"], false_events(suite, result))

@@ -40,7 +40,6 @@ class Tuning(Struct):
     n_trees: int = scalar(20)
     n_estimators: int = scalar(5)  # copies of a user's model
     tree_batch: int = scalar(5)  # trees wait until this many are due, as they share a table
-    upkeep: float = scalar(0.0002)  # the least share of its members that each row replaces
     draw_size: int = scalar(750)
     even_share: float = scalar(0.6)  # of a draw is split evenly, and the rest at random
     class_synthetic: int = scalar(20)  # SMOTE's rows for one class
@@ -80,13 +79,14 @@ class Tuning(Struct):
     slowest_pace: float = scalar(0.03)
     active_share: float = scalar(0.0012)  # the weight that an active concept regains each row
     novel_share: float = scalar(0.001)  # the same for the two candidates that stand for none
-    doubt_weight: float = scalar(0.35)  # of the leader's evidence, in the candidate that doubts it
     surprise: float = scalar(0.3)  # a label less likely than this is shown to dormant concepts
     waking_odds: float = scalar(2.5)  # how much better one must explain it to become active
     dormant_weight: float = scalar(0.002)
     scans_per_row: float = scalar(0.1)  # bounds the cost of G, however large it is
     switch_cost: float = scalar(7.0)  # in log-likelihood, to go to a stored concept
     novel_cost: float = scalar(5.5)  # to leave them all
+    wariness: float = scalar(2.0)  # added to that by each trial, until a concept is announced, …
+    most_wariness: float = scalar(20.0)  # … up to this
     handicap: float = scalar(0.014)  # for each row outside them
     first_training: int = scalar(6)  # rows; a young concept doesn't wait for whole chunks, …
     growth: float = scalar(0.2)  # … but trains each time that its rows have grown by this share

@@ -26,7 +26,7 @@ def read_id(name: str, value: Any) -> Hashable:
 
 def short_id(value: Any) -> Hashable:
     """An id as it is stored: a short string or a small integer, or else a digest of it."""
-    id = read_id("id", value)
+    id = value if type(value) in (str, int) else read_id("id", value)
     if (type(id) is str and len(id) <= LONGEST) or (type(id) is int and abs(id) < LARGEST):
         return id
     return LARGEST + int.from_bytes(hashlib.blake2b(repr(id).encode(), digest_size=16).digest())

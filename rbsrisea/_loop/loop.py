@@ -15,7 +15,7 @@ from rbsrisea._loop import schedule, store
 from rbsrisea._loop.clock import check_leaps
 from rbsrisea._loop.example import NO_CLASS, Example, time_of
 from rbsrisea._loop.ids import short_id
-from rbsrisea._loop.named import NEW_ID, NO_ID, NO_WAIT, Named, discard
+from rbsrisea._loop.named import NEW_ID, NO_ID, NO_WAIT, Named, discard, disown
 from rbsrisea._loop.queue import UNLIMITED, Queue
 from rbsrisea._native.entry import entry
 from rbsrisea._schema import Labels, Rows, Schema
@@ -58,7 +58,7 @@ class Loop(Named, abc.ABC):
     `wall_clock`, or else the count of rows.
     """
 
-    _working: ClassVar[tuple[str, ...]] = ("slots", "unknown", "has_warned", "eventful")
+    _working: ClassVar[tuple[str, ...]] = ("unknown", "has_warned", "eventful")
     schema: Schema
     labels: Labels
     example: Example
@@ -66,7 +66,6 @@ class Loop(Named, abc.ABC):
 
     def __init__(self) -> None:
         self.queue = Queue()
-        self.ids = []
         self._attach()
 
     def _attach(self) -> None:
@@ -148,7 +147,7 @@ class Loop(Named, abc.ABC):
 
     def expect(self, id: Hashable, y: Any, due: float) -> None:
         """Give a row that is held its label: once the clock is at `due`, if it isn't yet."""
-        queue, slot, code = self.queue, self.slots[short_id(id)], self.labels.code(y)
+        queue, slot, code = self.queue, self.slot_of(id), self.labels.code(y)
         if due <= queue.now:
             self._label(slot, code)
             return
@@ -158,16 +157,13 @@ class Loop(Named, abc.ABC):
         push(queue.schedule, due, int(own["serial"]), slot, code)
 
     def _label_slowly(self, id: Hashable, y: Any) -> bool:
-        if not self.holds(id):
-            return False
-        return self._label(self.slots[short_id(id)], self.labels.code(y))
+        slot = self.slot_of(id)
+        return slot > 0 and self._label(slot, self.labels.code(y))
 
     def _make_room(self) -> None:
         queue = self.queue
         if not has_room(queue, self.example):
             queue.make_room(self.example)
-        if len(self.ids) < len(queue.store.slots):
-            self.ids += [None] * (len(queue.store.slots) - len(self.ids))
         if not self.has_warned and queue.n_expired:
             self.has_warned = True
             fate = "dropping" if queue.default_label == NO_CLASS else "giving the default early to"
@@ -226,15 +222,16 @@ class Loop(Named, abc.ABC):
         codes[np.isnan(dues)] = NO_CLASS
         slots = np.full(size, NEW_ID if ids is not None else NO_ID if learn else NO_WAIT)
         nows = np.append(nows, nows[-1] + by_rows if size else -np.inf)
-        for id in filter(self.slots.__contains__, ids or ()):  # the new rows replace these
-            self._disown(self.slots[id])
+        for slot in filter(None, map(self.slot_of, ids or ())):
+            disown(self.queue, slot)
         first = self.n_seen
         try:
             return self.run(
                 Replay(rows, codes, np.zeros(0) if w is None else w, nows, dues, slots, every)
             )
         finally:
-            self._name_replayed(first, slots, ids)
+            if ids is not None:
+                self._name_replayed(first, slots, ids)
 
     def _times(self, rows: Rows) -> np.ndarray:
         if not self.queue.has_clock:
@@ -315,8 +312,7 @@ class Loop(Named, abc.ABC):
         found = slots[matches(rows)].tolist()
         for slot in found:
             discard(self.queue, slot)
-        for slot in np.flatnonzero(self.queue.store.slots["state"] == store.FREE).tolist():
-            self._unname(slot)
+        self.queue.index.sweep()
         self.queue.store.words[:] = self.example.values[:] = 0
         return len(found)
 

@@ -6,9 +6,10 @@ a burst. So a labelled row is held until the rows before it have their labels, o
 
 import numpy as np
 
-from rbsrisea._loop import outcomes, store
+from rbsrisea._loop import index, outcomes, store
 from rbsrisea._loop.delays import Delays, note_delay
 from rbsrisea._loop.example import NO_CLASS, Example, time_of
+from rbsrisea._loop.index import Index
 from rbsrisea._loop.outcomes import Outcomes
 from rbsrisea._loop.schedule import Schedule, pop
 from rbsrisea._loop.store import CLOSED, FREE, HELD, LEARNED, OPEN, PASSED, WAITING, Store
@@ -31,6 +32,7 @@ class Queue(Struct):
     has_clock: int = scalar()  # whether every row must show its time
 
     store: Store = link(Store)
+    index: Index = link(Index, saved=False)
     schedule: Schedule = link(Schedule)
     delays: Delays = link(Delays)
     outcomes: Outcomes = link(Outcomes)
@@ -54,6 +56,8 @@ class Queue(Struct):
     def make_room(self, example: Example) -> None:
         n_classes, schedule = len(example.proba), self.schedule
         self.store.make_room(example)
+        if len(self.index.links) < len(self.store.slots):
+            self.index = self.index.widened(len(self.store.slots))
         schedule.grow({"entries": roomy(schedule.size + 1, len(schedule.entries))})
         self.outcomes.make_room(n_classes)
         self.grow({"classes": n_classes})
@@ -63,7 +67,8 @@ class Queue(Struct):
 def has_room(queue: Queue, example: Example) -> bool:
     fits = store.has_room(queue.store, example) and outcomes.has_room(queue.outcomes, example)
     scheduled = queue.schedule.size < len(queue.schedule.entries)
-    return fits and scheduled and len(queue.n_chosen) == len(example.proba)
+    indexed = len(queue.index.links) == len(queue.store.slots)
+    return fits and scheduled and indexed and len(queue.n_chosen) == len(example.proba)
 
 
 @inner
@@ -147,7 +152,26 @@ def discard(queue: Queue, slot: int) -> None:
     queue.n_held -= own["state"] == HELD
     queue.frontier = own["after"] if queue.frontier == slot else queue.frontier
     queue.urgent = 0 if queue.urgent == slot else queue.urgent
+    index.remove(queue.index, slot)
     store.drop(queue.store, slot)
+
+
+@inner
+def disown(queue: Queue, slot: int) -> None:
+    """A new row takes this one's id. It goes, unless it has its label and waits for its turn."""
+    queue.store.slots[slot]["named"] = False
+    index.remove(queue.index, slot)
+    if queue.store.slots[slot]["state"] != HELD:
+        discard(queue, slot)
+
+
+@inner
+def name(queue: Queue, slot: int, id: int) -> None:
+    """Give a row the id at an address."""
+    earlier = index.find(queue.index, id)
+    if earlier:
+        disown(queue, earlier)
+    index.add(queue.index, slot, id)
 
 
 @inner

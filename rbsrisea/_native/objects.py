@@ -24,6 +24,10 @@ dict_item = _external("PyDict_GetItem", _OBJECT(_OBJECT, _OBJECT))  # 0 if there
 dict_size = _external("PyDict_Size", types.intp(_OBJECT))
 clear_dict = _external("PyDict_Clear", types.void(_OBJECT))
 list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
+hash_of = _external("PyObject_Hash", types.intp(_OBJECT))
+_compare = _external("PyObject_RichCompareBool", types.intc(_OBJECT, _OBJECT, types.intc))
+_set_list_item = _external("PyList_SetItem", types.intc(_OBJECT, types.intp, _OBJECT))
+_keep = _external("Py_IncRef", types.void(_OBJECT))
 as_int = _external("PyLong_AsLongLong", types.int64(_OBJECT))
 release = _external("Py_DecRef", types.void(_OBJECT))
 _as_float = _external("PyFloat_AsDouble", types.float64(_OBJECT))
@@ -38,6 +42,7 @@ _bytes_size = _external("PyBytes_Size", types.intp(_OBJECT))
 _call = _external("PyObject_CallOneArg", _OBJECT(_OBJECT, _OBJECT))
 _error = _external("PyErr_Occurred", _OBJECT())
 _clear_error = _external("PyErr_Clear", types.void())
+_EQUAL = 2  # Py_EQ
 _TYPE_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
 
 
@@ -75,6 +80,17 @@ def _start(typing: Any, array: Any) -> Any:
 @inner
 def type_of(item: int) -> int:
     return _word_at(item + _TYPE_OFFSET)
+
+
+@inner
+def equals(left: int, right: int) -> bool:
+    return _compare(left, right, _EQUAL) == 1
+
+
+@inner
+def set_list_item(items: int, at: int, item: int) -> None:
+    _keep(item)
+    _set_list_item(items, at, item)
 
 
 @inner

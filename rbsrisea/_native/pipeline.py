@@ -5,6 +5,8 @@ every level of calls. Here that happens once, for the kernel that Python calls.
 """
 
 import functools
+import gc
+import graphlib
 from collections.abc import Callable
 from typing import Any
 
@@ -43,10 +45,7 @@ def _unsigned(index: Any) -> Any:
 class _Part(codegen.JITCodeLibrary):
     """The code of a function that only kernels call."""
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
 
@@ -55,18 +54,41 @@ class _Whole(codegen.JITCodeLibrary):
 
     vectorises = True
 
+    def finalize(self) -> None:
+        """A function is linked in only if it is wanted by then, so callers must come first."""
+        callers: dict[Any, list[Any]] = {}
+        pending = [self]
+        for library in pending:
+            for callee in (
+                library._linking_libraries if library is self or type(library) is _Part else ()
+            ):
+                pending += [callee] * (callee not in callers)
+                callers.setdefault(callee, []).append(library)
+        self._linking_libraries = list(graphlib.TopologicalSorter(callers).static_order())[1:]
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.linkonce_odr:
                 function.linkage = "internal"  # so that LLVM may change how it is called
-        options = binding.create_pipeline_tuning_options(speed_level=3)
-        options.loop_vectorization = self.vectorises
+        options = binding.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = options.loop_unrolling = self.vectorises
         builder = binding.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)
 
 
 class Pipeline(compiler.Compiler):
     vectorises = True
+
+    def compile_extra(self, function: Any) -> Any:
+        """Numba makes so many objects that looking for cycles among them takes a tenth longer."""
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collects:
+                gc.enable()
 
     def define_pipelines(self) -> list[Any]:
         state = self.state
@@ -84,6 +106,12 @@ class RowPipeline(Pipeline):
     """For the steps of one row. Their loops are so short that unrolling them only costs time."""
 
     vectorises = False
+
+
+def _widened(kind: Any) -> Any:
+    """Short integers are passed as long ones, or each kind would get a version of its own."""
+    kind = types.unliteral(kind)
+    return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind
 
 
 def as_part(function: Callable[..., Any], **options: Any) -> Any:
@@ -105,7 +133,7 @@ def as_part(function: Callable[..., Any], **options: Any) -> Any:
         key = function
 
         def generic(self, args: Any, keywords: Any) -> Any:
-            return compiled(tuple(map(types.unliteral, args))).signature
+            return compiled(tuple(map(_widened, args))).signature
 
     templates.infer_global(function, types.Function(Types))
 

@@ -11,7 +11,7 @@ from rbsrisea._loop import queue as queueing
 from rbsrisea._loop import store
 from rbsrisea._loop.example import NO_CLASS, Example, has_cells
 from rbsrisea._loop.ids import short_id
-from rbsrisea._loop.loop import NO_ID, NO_WAIT, Loop, Replay, push
+from rbsrisea._loop.loop import NO_WAIT, Loop, Replay, push
 from rbsrisea._loop.queue import MAX_LEARNED, NOTHING, TAKE_TURN, tick
 from rbsrisea._native.entry import entry
 from rbsrisea._schema import Rows
@@ -63,7 +63,7 @@ class RowLoop(Loop):
         row = self.schema.last_row()
         now = float(self._times(row)[0])
         self._catch_up(now)
-        if not self._is_retry(self.slots.get(id, NO_ID), row):
+        if not self._is_retry(0 if id is None else self.slot_of(id), row):
             self._answer(row, now)
             if id is not None:
                 self._name(_enqueue(self.queue, self.example, True, False), id)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbsrisea._loop import store
+from rbsrisea._loop import index, store
 from rbsrisea._loop.example import NO_CLASS, has_cells, time_of
 from rbsrisea._loop.queue import (
     MAX_LEARNED,
@@ -12,6 +12,7 @@ from rbsrisea._loop.queue import (
     enqueue,
     finish,
     has_room,
+    name,
     next_due,
     next_task,
     note_served,
@@ -41,7 +42,7 @@ DONE = 0
 # A result of `serve_row` is a sum of these, as one number is far cheaper to return than several.
 UNFINISHED = 1  # Python has more to do
 CHANGED = 2  # the label was news
-CLASS, SLOT = 2, 256  # times the answer's code plus one, and times the row's slot
+CLASS = 2  # times the answer's code plus one
 
 
 @inner
@@ -127,16 +128,16 @@ def _label(state: State, queue: Queue, slot: int, code: int, now: float) -> int:
 @inner
 def _is_retry(state: State, queue: Queue, slot: int, is_clocked: bool) -> bool:
     """Whether the row that was read is the one in `slot`, which is then in hand."""
-    reader, earlier = state.reader, queue.store.slots[max(slot, 0)]["state"]
+    reader, earlier = state.reader, queue.store.slots[slot]["state"]
     is_unique = is_clocked or queue.default_label != NO_CLASS  # else an id may be used again
-    if slot <= 0 or earlier == store.FREE or not (is_unique or earlier < store.HELD):
+    if not slot or not (is_unique or earlier < store.HELD):
         return False
     _fetch(state, queue, slot)
     return has_cells(state.example, reader.columns[: reader.size], reader.values[: reader.size])
 
 
 @inner
-def _serve(state: State, queue: Queue, answer: int, slot: int, now: float, weight: float) -> int:
+def _serve(state: State, queue: Queue, answer: int, id: int, now: float, weight: float) -> int:
     reader, example, n_expired = state.reader, state.example, queue.n_expired
     columns, values = reader.columns[: reader.size], reader.values[: reader.size]
     shown = time_of(columns, values, np.nan)
@@ -146,34 +147,37 @@ def _serve(state: State, queue: Queue, answer: int, slot: int, now: float, weigh
     status = _advance(state, queue, now, True, True)
     if status != DONE:
         return status
+    slot = index.find(queue.index, id) if id else 0
     if _is_retry(state, queue, slot, shown == shown):
         repeat(queue, slot)
-    elif _answer(state, queue, columns, values, now, weight):
-        slot = enqueue(queue, example, True, False) if slot >= 0 else 0
-    else:
+    elif not _answer(state, queue, columns, values, now, weight):
         return ASK
+    elif id:
+        name(queue, enqueue(queue, example, True, False), id)
     fill_answer(state, answer, example.proba)
     is_unfinished = state.cued or queue.n_expired > n_expired == 0
-    return SLOT * slot + CLASS * (example.chosen + 1) + UNFINISHED * bool(is_unfinished)
+    return CLASS * (example.chosen + 1) + UNFINISHED * bool(is_unfinished)
 
 
 @row_entry
 def serve_row(
-    state: State, queue: Queue, x: int, answer: int, slot: int, code: int, now: float, weight: float
+    state: State, queue: Queue, x: int, answer: int, id: int, code: int, now: float, weight: float
 ) -> int:
     """Predict a row, give one its label, or else catch up. As three entries they compile slowly.
 
-    With an `answer`, predict the row as `step_row` reads it. It waits unless `slot` is negative,
-    and a positive `slot` is that of its id's earlier row. `now` stands in for a clock in the row,
-    and NaN for the count of rows. With a `code`, label the row in `slot`.
+    With an `answer`, predict the row as `step_row` reads it. It waits if `id` is the address of
+    one. `now` stands in for a clock in the row, and NaN for the count of rows. With a `code`, label
+    the row that has that id, or whose slot is minus `id`.
     """
     reader = state.reader
-    if x and (not read_dict(reader, x, LEARNING if slot >= 0 else PREDICTING) or reader.n_unknown):
+    if x and (not read_dict(reader, x, LEARNING if id else PREDICTING) or reader.n_unknown):
         return DECLINED
     if answer:
-        return _serve(state, queue, answer, slot, now, weight)
+        return _serve(state, queue, answer, id, now, weight)
     status = _advance(state, queue, now, now == now, False)
-    return _label(state, queue, slot, code, now) if status == DONE and code != NO_CLASS else status
+    if status != DONE or code == NO_CLASS:
+        return status
+    return _label(state, queue, index.find(queue.index, id) if id > 0 else -id, code, now)
 
 
 @batch_entry

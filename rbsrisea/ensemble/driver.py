@@ -12,7 +12,7 @@ from rbsrisea._loop import queue as queueing
 from rbsrisea._loop import store
 from rbsrisea._loop.example import NO_CLASS
 from rbsrisea._loop.ids import LARGEST, LONGEST, short_id
-from rbsrisea._loop.loop import NO_ID, NO_WAIT, Loop, Replay
+from rbsrisea._loop.loop import Loop, Replay
 from rbsrisea._native.entry import entry
 from rbsrisea._native.objects import address
 from rbsrisea._schema import Rows
@@ -28,7 +28,7 @@ from rbsrisea.ensemble._entries import (
     step_row,
     step_rows,
 )
-from rbsrisea.ensemble._queued import CHANGED, CLASS, SLOT, UNFINISHED, replay_rows, serve_row
+from rbsrisea.ensemble._queued import CHANGED, CLASS, UNFINISHED, replay_rows, serve_row
 from rbsrisea.ensemble.ensemble import Ensemble
 
 if TYPE_CHECKING:
@@ -136,53 +136,44 @@ class CompiledLoop(Loop):
     def serve(
         self, x: Mapping[Any, Any], id: Hashable = None, weight: float = 1.0
     ) -> tuple[Any, dict[Any, float]]:
-        earlier, slots = NO_WAIT, self.slots
-        if id is not None:
-            if not (
-                len(id) <= LONGEST if type(id) is str else type(id) is int and 0 <= id < LARGEST
-            ):
-                id = short_id(id)
-            earlier = slots.get(id, NO_ID)
+        if type(id) is not int or not 0 <= id < LARGEST:
+            id = id if id is None or (type(id) is str and len(id) <= LONGEST) else short_id(id)
         answer: dict[Any, float] = {}
         state, queue, result = self.state, self.queue, DECLINED
-        now = time.time() if self.wall_clock else math.nan
+        name, now = 0 if id is None else address(id), time.time() if self.wall_clock else math.nan
         if type(x) is dict:
             result = serve_row.compiled(
-                state, queue, address(x), address(answer), earlier, NO_CLASS, now, weight
+                state, queue, address(x), address(answer), name, NO_CLASS, now, weight
             )
         while result < 0:
             self.read_slowly(x, id is not None) if result == DECLINED else self._help(result)
             result = serve_row.compiled(
-                state, queue, 0, address(answer), earlier, NO_CLASS, now, weight
+                state, queue, 0, address(answer), name, NO_CLASS, now, weight
             )
-        if (slot := result // SLOT) and slot != earlier:
-            if earlier:
-                self._disown(earlier)
-            slots.pop(self.ids[slot], None)
-            self.ids[slot], slots[id] = id, slot
         if result & UNFINISHED:
             self._help(TEND)
-        return self.labels.names[result % SLOT // CLASS - 1] if answer else None, answer
+        return self.labels.names[result // CLASS - 1] if answer else None, answer
 
     def label(self, id: Hashable, y: Any) -> bool:
         if self.wall_clock:
             self.queue.now = max(self.queue.now, time.time())
+        if type(id) is not int or not 0 <= id < LARGEST:
+            id = id if type(id) is str and len(id) <= LONGEST else short_id(id)
         try:
-            slot = self.slots[id if type(id) is str or type(id) is int else short_id(id)]
             code = self.labels.codes[y]
         except (KeyError, TypeError):
             return self._label_slowly(id, y)
-        result = serve_row.compiled(self.state, self.queue, 0, 0, slot, code, math.nan, 1.0)
-        return result == CHANGED or self._go_on(slot, code, result)
+        result = serve_row.compiled(self.state, self.queue, 0, 0, address(id), code, math.nan, 1.0)
+        return result == CHANGED or self._go_on(address(id), code, result)
 
     def _label(self, slot: int, code: int) -> bool:
-        result = serve_row.compiled(self.state, self.queue, 0, 0, slot, code, math.nan, 1.0)
-        return self._go_on(slot, code, result)
+        result = serve_row.compiled(self.state, self.queue, 0, 0, -slot, code, math.nan, 1.0)
+        return self._go_on(-slot, code, result)
 
-    def _go_on(self, slot: int, code: int, result: int) -> bool:
+    def _go_on(self, name: int, code: int, result: int) -> bool:
         while result < 0:
             self._help(result)
-            result = serve_row.compiled(self.state, self.queue, 0, 0, slot, code, math.nan, 1.0)
+            result = serve_row.compiled(self.state, self.queue, 0, 0, name, code, math.nan, 1.0)
         if result & UNFINISHED:
             self._catch_up(math.nan)
         return result >= CHANGED

@@ -20,7 +20,7 @@ from rbsrisea.ensemble.concepts.announcer import Announcer
 from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.concepts.pool import Pool
 from rbsrisea.ensemble.concepts.recognition import Recogniser
-from rbsrisea.ensemble.members import _sample, _wide
+from rbsrisea.ensemble.members import _sample, _wide, long_memory
 from rbsrisea.ensemble.members.estimators import Estimators
 from rbsrisea.ensemble.members.family import Family
 from rbsrisea.ensemble.members.linear import Linear, Recent, Wide
@@ -245,11 +245,9 @@ class Ensemble(Saved):
             "starts": n_rows + 1,
             "inputs": len(_output.INPUTS),
             "signals": MAX_SIGNALS,
-            "sources": len(state.boosted.sources),
-            "ring": len(state.boosted.splits),
             "walks": getattr(self.families[0], "n_trees", 0),
         }
         tracker.size, tracker.dense[:] = 0, np.nan
-        state.grow(sizes)
+        state.grow(sizes | long_memory.sizes(state.boosted))
         for blend in (state.output.blend, *(each.blend for each in tracker.concepts)):
             blend.make_room(n_classes)

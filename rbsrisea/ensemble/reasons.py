@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from rbsrisea._base.params import require
-from rbsrisea._base.tuning import TUNING
 from rbsrisea.ensemble._steps import MIXED
 from rbsrisea.ensemble.concepts import _state as concepts
 from rbsrisea.ensemble.concepts._fingerprint import trust
@@ -119,10 +118,7 @@ def _chances(ensemble: Ensemble) -> dict[int, list[tuple[int, float]]]:
     state, tracker = ensemble.state, ensemble.state.tracker
     if state.scored[MIXED]:
         active = tracker.active[: tracker.n_active].tolist()
-        weights = {at: tracker.concepts[at].candidate.weight for at in active}
-        for at in sorted(weights, key=weights.__getitem__)[-1:]:
-            weights[at] += TUNING.doubt_weight * tracker.candidates[concepts.DOUBT].weight
-        return {LEADER: list(weights.items())}
+        return {LEADER: [(at, tracker.concepts[at].candidate.weight) for at in active]}
     (stay, leader, other), cued = state.output.outlooks[0].item(), trust(tracker)
     led = [(leader, (1 - cued) * stay), (tracker.vote, cued)]
     return {LEADER: led, OTHER: [(other, (1 - cued) * (1 - stay))]}

@@ -16,7 +16,7 @@ def check(service, sent):
     states, health = rows.slots["state"], service.health()
     assert health["n_waiting"] == np.isin(states, [store.WAITING, store.PASSED]).sum() <= 60
     assert health["n_held"] == (states == store.HELD).sum()
-    held = {id: slot for id, slot in loop.slots.items() if states[slot]}
+    held = {id: slot for id in sent if (slot := loop.slot_of(id))}
     assert len(held) == (rows.slots["named"] & (states > 0)).sum()
     cells = rows.read(np.array(list(held.values()), np.int64))[1]
     column = loop.schema.columns["a", None]

@@ -191,7 +191,7 @@ def test_long_ids_and_values_take_no_more_room():
     ids = [*(f"{long}{n}" for n in range(20)), 10**100, -1, uuid.UUID(int=1), (long, 1)]
     for id in ids:
         service.predict({"a": 1, "note": f"{id}"}, id)
-    assert sum(len(str(id)) for id in service._loop.ids if id) < 2_000
+    assert sum(len(str(id)) for id in service._loop.queue.index.ids if id) < 2_000
     assert service.health()["memory_bytes"] < 1_000_000
     service = checkpoint.loads(checkpoint.dumps(service))
     assert all(service.label(id, True) for id in ids) and not service.label(long, True)

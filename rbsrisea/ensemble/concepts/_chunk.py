@@ -12,7 +12,7 @@ from rbsrisea._schema.rows import CLOCK
 from rbsrisea.ensemble._scaler import observe, rescale
 from rbsrisea.ensemble.concepts._fingerprint import grade_votes, imprint, settle
 from rbsrisea.ensemble.concepts._memory import Memory, cells, has_room, remember
-from rbsrisea.ensemble.concepts._state import DOUBT, FIRST_CONCEPT, ConceptState, Tracker
+from rbsrisea.ensemble.concepts._state import BLIND, FIRST_CONCEPT, ConceptState, Tracker
 from rbsrisea.ensemble.members._linear import shrink
 from rbsrisea.ensemble.output._blend import Blend, clear_gradients, refit
 from rbsrisea.ensemble.output._shares import fade_shares, update_shares
@@ -45,12 +45,12 @@ def take_stock(tracker: Tracker, output: Blend, system: np.ndarray, current: int
 def _viterbi(tracker: Tracker, best: int) -> None:
     """Find the best path through the candidates. It goes on from the paths of the chunk before."""
     candidates, chunk = tracker.candidates, tracker.chunk
-    switch, leave = math.exp(-TUNING.switch_cost), math.exp(-TUNING.novel_cost)
+    switch, leave = math.exp(-TUNING.switch_cost), math.exp(-TUNING.novel_cost - tracker.wariness)
     handicap = math.exp(-TUNING.handicap * tracker.shares.pace)
     candidates[best].path, candidates[best].seen = 1.0, 1
     for row in range(chunk.size):
         # A concept that slept through a row is taken to have done no better than those awake.
-        asleep = candidates[DOUBT].likelihoods[row]
+        asleep = candidates[BLIND].likelihoods[row]
         if candidates[best].likelihoods[row]:
             asleep = min(asleep, candidates[best].likelihoods[row])
         leader, highest, scale = best, 0.0, 1 / candidates[best].path

@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from rbsrisea._base.tuning import TUNING
 from rbsrisea._native.entry import entry, row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._schema.rows import CLOCK
 from rbsrisea.ensemble._scaler import standardise
 from rbsrisea.ensemble.concepts._state import (
-    DOUBT,
+    BLIND,
     FLOORED,
     LINEAR,
     LOGITS,
@@ -59,9 +58,8 @@ def take_row(tracker: Tracker, columns: np.ndarray, values: np.ndarray) -> bool:
 
 
 @inner
-def _finish(tracker: Tracker, candidate: Candidate) -> None:
+def _floor(tracker: Tracker, candidate: Candidate) -> None:
     shares, scores = tracker.shares, candidate.scores
-    softmax(scores[LOGITS], scores[RAW], tracker.n_classes)
     for label in range(tracker.n_classes):
         scores[FLOORED, label] = shares.unfloored * scores[RAW, label] + shares.floors[label]
 
@@ -78,40 +76,32 @@ def score_concept(tracker: Tracker, concept: ConceptState) -> None:
     for label in range(n_classes):
         given = concept.given[tracker.ballot, label] if len(concept.given) else 0.0
         inputs[VOTES, label] = math.log(np.float32(inputs[VOTES, label] + given + shares.smoothing))
-    combine(
-        concept.blend.coefficients,
-        inputs,
-        shares.log_priors,
-        concept.candidate.scores[LOGITS],
-        n_classes,
-    )
-    _finish(tracker, concept.candidate)
+    scores = concept.candidate.scores
+    combine(concept.blend.coefficients, inputs, shares.log_priors, scores[LOGITS], n_classes)
+    softmax(scores[LOGITS], scores[RAW], n_classes)
+    _floor(tracker, concept.candidate)
 
 
 @inner
 def mix(tracker: Tracker) -> None:
     """Average the active concepts and two candidates that stand for none of them.
 
-    One has a part of the heaviest concept's evidence, and the other is the recent linear model.
+    One is blind to the row and answers with the prior, and the other is the recent linear model.
     """
     n_classes, mixture, log_priors = tracker.n_classes, tracker.mixture, tracker.shares.log_priors
-    doubt, recent = tracker.candidates[DOUBT], tracker.candidates[RECENT]
+    blind, recent = tracker.candidates[BLIND], tracker.candidates[RECENT]
     linear_logits(tracker.recent, tracker.scaler, tracker.recent_logits, n_classes)
-    heaviest = 0.0
     for label in range(n_classes):
-        mixture[label], doubt.scores[LOGITS, label] = 0, log_priors[label]
+        mixture[label], blind.scores[RAW, label] = 0, tracker.shares.priors[label]
         recent.scores[LOGITS, label] = log_priors[label] + tracker.recent_logits[label]
     for place in tracker.active[: tracker.n_active]:
         score_concept(tracker, tracker.concepts[place])
         candidate = tracker.concepts[place].candidate
         for label in range(n_classes):
             mixture[label] += candidate.weight * candidate.scores[FLOORED, label]
-            if candidate.weight > heaviest:
-                evidence = candidate.scores[LOGITS, label] - log_priors[label]
-                doubt.scores[LOGITS, label] = log_priors[label] + TUNING.doubt_weight * evidence
-        heaviest = max(heaviest, candidate.weight)
-    for candidate in (doubt, recent):
-        _finish(tracker, candidate)
+    softmax(recent.scores[LOGITS], recent.scores[RAW], n_classes)
+    for candidate in (blind, recent):
+        _floor(tracker, candidate)
         for label in range(n_classes):
             mixture[label] += candidate.weight * candidate.scores[FLOORED, label]
 

@@ -10,7 +10,7 @@ from rbsrisea.ensemble.members._forest import Forest
 from rbsrisea.ensemble.output._blend import Blend
 from rbsrisea.ensemble.output._shares import Shares
 
-DOUBT, RECENT, FIRST_CONCEPT = range(3)  # places among the candidates
+BLIND, RECENT, FIRST_CONCEPT = range(3)  # places among the candidates
 VOTES, LINEAR = range(2)  # the inputs of a concept's blend
 MAX_FINGERPRINT = 64  # columns
 
@@ -80,6 +80,7 @@ class Tracker(Struct):
     candidates: tuple[Candidate, ...] = links(Candidate)
     n_active: int = scalar(limit="active")
     active: np.ndarray = array("i8", "active", below="concepts")  # the current concept is first
+    wariness: float = scalar(0.0)  # of new concepts, while trials cost time and bring nothing
     next_scan: int = scalar()
     scans: float = scalar(0.0)  # the dormant concepts that may still be asked about a row
     recent: np.ndarray = array("f4", "classes terms")  # a linear model of the latest rows

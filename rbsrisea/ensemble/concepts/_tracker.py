@@ -6,7 +6,7 @@ from rbsrisea._base.tuning import TUNING
 from rbsrisea._loop.example import Example
 from rbsrisea._native.jit import inner
 from rbsrisea.ensemble.concepts._scoring import score_concept
-from rbsrisea.ensemble.concepts._state import DOUBT, FLOORED, RAW, RECENT, Candidate, Tracker
+from rbsrisea.ensemble.concepts._state import BLIND, FLOORED, RAW, RECENT, Candidate, Tracker
 from rbsrisea.ensemble.members._linear import linear_step
 from rbsrisea.ensemble.output._blend import note_gradients
 from rbsrisea.ensemble.output._shares import follow, update_shares
@@ -56,10 +56,10 @@ def _reweigh(tracker: Tracker, label: int, weight: float) -> None:
     tracker.scans = min(tracker.scans + TUNING.scans_per_row, MAX_SCANS)
     if tracker.mixture[label] < TUNING.surprise:
         _wake(tracker, label)
-    doubt, recent = tracker.candidates[DOUBT], tracker.candidates[RECENT]
-    doubt.weight *= _note(tracker, doubt, label)
+    blind, recent = tracker.candidates[BLIND], tracker.candidates[RECENT]
+    blind.weight *= _note(tracker, blind, label)
     recent.weight *= _note(tracker, recent, label)
-    total, row, n_classes = doubt.weight + recent.weight, tracker.chunk.size, tracker.n_classes
+    total, row, n_classes = blind.weight + recent.weight, tracker.chunk.size, tracker.n_classes
     for place in tracker.active[: tracker.n_active]:
         concept, candidate = tracker.concepts[place], tracker.concepts[place].candidate
         candidate.weight *= _note(tracker, candidate, label)
@@ -68,7 +68,7 @@ def _reweigh(tracker: Tracker, label: int, weight: float) -> None:
         proba = candidate.scores[RAW]
         note_gradients(concept.blend, concept.inputs, proba, row, label, trust, n_classes)
     scale = (1 - 2 * TUNING.novel_share) / (1 + TUNING.active_share * tracker.n_active) / total
-    doubt.weight = doubt.weight * scale + TUNING.novel_share
+    blind.weight = blind.weight * scale + TUNING.novel_share
     recent.weight = recent.weight * scale + TUNING.novel_share
     for at in range(tracker.n_active - 1, -1, -1):
         candidate = tracker.concepts[tracker.active[at]].candidate

@@ -72,6 +72,7 @@ class Announcer(Saved):
         details = {"time": time, "basis": basis, "features": features, "position": state.n_seen}
         self.events.append(Event(state.n_labels, kind, concept.id).described(**details))
         self.n_events += 1
+        state.tracker.wariness = 0.0
         self.announced, state.announced, self.evidence = concept, concept.state.key, 0.0
         self.since = state.n_seen if basis == "inputs" else 0
 

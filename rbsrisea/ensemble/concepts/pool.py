@@ -116,7 +116,7 @@ class Pool(Saved):
             n_cells = int(tracker.chunk.starts[stop] - tracker.chunk.starts[start])
             concept.state.memory.make_room(stop - start, n_cells, tight=tracker.n_rows < FEW_ROWS)
         # Members are replaced as fast as the rows behind them, so a known concept trains little.
-        concept.credit += max(news, TUNING.upkeep * (stop - start))
+        concept.credit += news
         concept.n_rows += stop - start
         concept.last_row = tracker.n_rows
 

@@ -89,6 +89,8 @@ class Recogniser(Saved):
         elif owner is None:
             stored = list(pool.concepts)
             self.trial = Trial(concept := pool.found(), stored)
+            wariness = tracker.wariness + TUNING.wariness * tracker.shares.pace**2
+            tracker.wariness = min(wariness, TUNING.most_wariness)
         elif trial and owner is before:
             self._race(trial, start, size)
             concept = trial.closest if trial.stage is Stage.BEATEN else owner

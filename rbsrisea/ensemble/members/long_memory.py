@@ -82,7 +82,7 @@ class LongMemory(Family):
         if len(sources) > len(boosted.sources):
             state.room = -1  # until all the arrays agree
             boosted.sources = np.array(sources, SOURCE)
-            boosted.grow({"sources": len(sources)}).rebin_at = 0
+            boosted.grow(sizes(boosted)).rebin_at = 0
         boosted.n_offered[:] = counts
 
     def _refresh_bins(self, boosted: Boosted) -> None:
@@ -114,6 +114,15 @@ class LongMemory(Family):
         return np.concatenate([sources[direct], terms]), np.concatenate([parts[direct], passed])
 
 
+def sizes(boosted: Boosted) -> dict[str, int]:
+    n_sources = len(boosted.sources)
+    return {
+        "sources": n_sources,
+        "width": 16 * math.ceil(n_sources / 16),
+        "ring": len(boosted.splits),
+    }
+
+
 def _edges(sample: Sample) -> np.ndarray:
     """Quantiles of rows in which all classes are equally common, so that rare ones get bins too."""
     labels = sample.labels[: sample.size]
@@ -122,7 +131,7 @@ def _edges(sample: Sample) -> np.ndarray:
     ]
     each = max(EDGE_ROWS // len(classes), 8)
     picked = np.concatenate([rows[np.arange(each) * len(rows) // each] for rows in classes])
-    values = np.sort(np.ascontiguousarray(sample.table[picked].T))
+    values = np.sort(np.ascontiguousarray(sample.table[picked, : len(sample.bins)].T))
     n_present = (values == values).sum(axis=1, keepdims=True)
     edges = np.full((len(values), BINS), np.inf, np.float32)
     edges[:, 1:-1] = np.take_along_axis(values, np.arange(BINS - 2) * n_present // (BINS - 2), 1)
