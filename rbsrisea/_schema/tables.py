@@ -14,6 +14,7 @@ from rbsrisea._schema.values import seconds
 _FEW_ROWS = 16  # up to here, going by rows is quicker than looking at each column's type
 _EXACT = 2**53  # a float holds whole numbers up to here
 NO_NAMES = np.zeros(0, np.int32)
+_latest_names: tuple[Any, tuple[Any, ...]] = None, ()
 
 
 class Table(NamedTuple):
@@ -114,11 +115,15 @@ def _from_pandas(X: Any) -> Table:
     return _from_columns(names, [_pandas_array(column) for _, column in X.items()], len(X))
 
 
-def _names(X: Any) -> list[Any]:
-    names = X.columns
-    if getattr(names.dtype, "storage", None) == "pyarrow":
-        return names.array.__arrow_array__().to_pylist()  # six times as fast
-    return names.tolist()
+def _names(X: Any) -> Sequence[Any]:
+    """Slices of a frame share the Arrow array of its names, which is slow to turn into strings."""
+    global _latest_names
+    if getattr(X.columns.dtype, "storage", None) != "pyarrow":
+        return X.columns.tolist()
+    (known, names), array = _latest_names, X.columns.array.__arrow_array__()
+    if array is not known:
+        _latest_names = array, (names := tuple(array.to_pylist()))
+    return names
 
 
 def _is_plain(values: np.ndarray) -> bool:
