@@ -58,15 +58,15 @@ class Tuning(Struct):
     wide_rate: float = scalar(0.22)
     wide_id_rate: float = scalar(0.25)
     wide_ridge: float = scalar(1.0)
-    boosted_rate: float = scalar(0.11)
-    boosted_ridge: float = scalar(5.0)
+    boosted_rate: float = scalar(0.15)
+    boosted_ridge: float = scalar(2.5)
     boosted_leaf: float = scalar(1.0)  # the least curvature in a leaf
     boosted_start: int = scalar(150)  # rows
     rows_per_label: float = scalar(300.0)  # of the sample that boosting passes over for each label
     least_interval: float = scalar(5.0)  # labels between trees
     split_share: float = scalar(0.16)  # of the sample chooses a tree's splits
     least_split_rows: int = scalar(450)
-    least_gain: float = scalar(10.0)  # of a split
+    least_gain: float = scalar(6.0)  # of a split
     source_kept: float = scalar(0.8)  # of a source's gain, each time that it is tried
     source_floor: float = scalar(0.3)  # so that one without gain is still tried
     full_weight: float = scalar(0.7)  # in the blend, below which trees are grown more slowly, …
@@ -85,7 +85,7 @@ class Tuning(Struct):
     scans_per_row: float = scalar(0.1)  # bounds the cost of G, however large it is
     switch_cost: float = scalar(7.0)  # in log-likelihood, to go to a stored concept
     novel_cost: float = scalar(5.5)  # to leave them all
-    wariness: float = scalar(2.0)  # added to that by each trial, until a concept is announced, …
+    wariness: float = scalar(2.0)  # more for each trial since the last announcement, …
     most_wariness: float = scalar(20.0)  # … up to this
     handicap: float = scalar(0.014)  # for each row outside them
     first_training: int = scalar(6)  # rows; a young concept doesn't wait for whole chunks, …

@@ -5,6 +5,7 @@ A dict would stall a request every so often, to sweep out the ids that have left
 
 import secrets
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -20,26 +21,28 @@ _SALT = secrets.randbits(63) | 1  # so that nobody can choose ids that share a b
 class Index(Struct):
     """A hash table with chains. Only `remove` may be called without the GIL."""
 
-    ids: list[Hashable]  # by slot; an id that was removed stays until its slot gets another
     ids_address: int = scratch()
     salt: int = scratch(fill=_SALT)
     links: np.ndarray = scratch(LINK, "slots")
     buckets: np.ndarray = scratch("i4", "buckets")
 
+    def __init__(self, *args: Any, **values: Any) -> None:
+        super().__init__(*args, **values)
+        self.ids: list[Hashable] = []  # by slot; one that was removed stays until it is replaced
+        self.ids_address = objects.address(self.ids)
+
     @classmethod
     def of(cls, ids: list[Hashable], slots: np.ndarray, n_slots: int) -> "Index":
         """Index the ids in some slots."""
-        ids += [None] * (n_slots - len(ids))
-        sizes = {"slots": n_slots, "buckets": 1 << n_slots.bit_length()}
-        index = cls(sizes, ids_address=objects.address(ids))
-        index.ids = ids
+        index = cls({"slots": n_slots, "buckets": 1 << n_slots.bit_length()})
+        index.ids += ids
+        index.ids += [None] * (n_slots - len(ids))
         if len(slots):
             _add_all(index, slots)
         return index
 
     def widened(self, n_slots: int) -> "Index":
-        ids = self.ids if self.ids_address else []
-        return self.of(ids, np.flatnonzero(self.links["digest"]), n_slots)
+        return self.of(self.ids, np.flatnonzero(self.links["digest"]), n_slots)
 
     def sweep(self) -> list[Hashable]:
         """Let go of the ids that were removed, and give what is left."""

@@ -222,7 +222,7 @@ class Loop(Named, abc.ABC):
         codes[np.isnan(dues)] = NO_CLASS
         slots = np.full(size, NEW_ID if ids is not None else NO_ID if learn else NO_WAIT)
         nows = np.append(nows, nows[-1] + by_rows if size else -np.inf)
-        for slot in filter(None, map(self.slot_of, ids or ())):
+        for slot in filter(None, map(self._slot_of_short, ids or ())):
             disown(self.queue, slot)
         first = self.n_seen
         try:

@@ -41,7 +41,9 @@ class Named(Saved):
 
     def slot_of(self, id: Hashable) -> int:
         """The slot of the row with this id, or 0."""
-        id = short_id(id)
+        return self._slot_of_short(short_id(id))
+
+    def _slot_of_short(self, id: Hashable) -> int:
         return _find(self.queue.index, address(id))
 
     def holds(self, id: Hashable) -> bool:

@@ -62,6 +62,8 @@ def _source_digest(package: str) -> str:
     return hashlib.sha256(b"".join([*native, *filter(_COMPILED.search, sources)])).hexdigest()
 
 
+# An `inner` that may multiply and add in one step. NaN keeps its meaning.
+fused = functools.partial(as_part, _nrt=False, fastmath={"contract"})
 # These add in any order, which lets them use vectors. One processor always takes the same order.
 _any_order = functools.partial(as_part, _nrt=False, fastmath={"reassoc"})
 

@@ -6,7 +6,6 @@ every level of calls. Here that happens once, for the kernel that Python calls.
 
 import functools
 import gc
-import graphlib
 from collections.abc import Callable
 from typing import Any
 
@@ -43,9 +42,12 @@ def _unsigned(index: Any) -> Any:
 
 
 class _Part(codegen.JITCodeLibrary):
-    """The code of a function that only kernels call."""
+    """The code of a function that only kernels call. Its own callees are linked beside it."""
 
     def finalize(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == binding.Linkage.external:
+                function.linkage = "weak_odr"  # so that it is linked in any order
         self._finalized = True
 
 
@@ -54,22 +56,9 @@ class _Whole(codegen.JITCodeLibrary):
 
     vectorises = True
 
-    def finalize(self) -> None:
-        """A function is linked in only if it is wanted by then, so callers must come first."""
-        callers: dict[Any, list[Any]] = {}
-        pending = [self]
-        for library in pending:
-            for callee in (
-                library._linking_libraries if library is self or type(library) is _Part else ()
-            ):
-                pending += [callee] * (callee not in callers)
-                callers.setdefault(callee, []).append(library)
-        self._linking_libraries = list(graphlib.TopologicalSorter(callers).static_order())[1:]
-        super().finalize()
-
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if function.linkage == binding.Linkage.linkonce_odr:
+            if function.linkage in (binding.Linkage.linkonce_odr, binding.Linkage.weak_odr):
                 function.linkage = "internal"  # so that LLVM may change how it is called
         options = binding.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization = options.loop_unrolling = self.vectorises
@@ -111,7 +100,7 @@ class RowPipeline(Pipeline):
 def _widened(kind: Any) -> Any:
     """Short integers are passed as long ones, or each kind would get a version of its own."""
     kind = types.unliteral(kind)
-    return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind
+    return types.int64 if kind in types.integer_domain - {types.uint64} else kind
 
 
 def as_part(function: Callable[..., Any], **options: Any) -> Any:
@@ -140,7 +129,9 @@ def as_part(function: Callable[..., Any], **options: Any) -> Any:
     @extending.lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         part = compiled(signature.args)
-        context.add_linking_libs([part.library])
+        context.add_linking_libs(
+            list(dict.fromkeys([part.library, *part.library._linking_libraries]))
+        )
         return context.call_internal(builder, part.fndesc, signature, args)
 
     return function

@@ -63,7 +63,7 @@ class RowLoop(Loop):
         row = self.schema.last_row()
         now = float(self._times(row)[0])
         self._catch_up(now)
-        if not self._is_retry(0 if id is None else self.slot_of(id), row):
+        if not self._is_retry(0 if id is None else self._slot_of_short(id), row):
             self._answer(row, now)
             if id is not None:
                 self._name(_enqueue(self.queue, self.example, True, False), id)

@@ -39,10 +39,10 @@ from rbsrisea.ensemble._steps import (
 from rbsrisea.ensemble.output._output import note_moment
 
 DONE = 0
-# A result of `serve_row` is a sum of these, as one number is far cheaper to return than several.
+# A result of `serve_row` is a sum, as one number is far cheaper to return than several.
 UNFINISHED = 1  # Python has more to do
-CHANGED = 2  # the label was news
-CLASS = 2  # times the answer's code plus one
+CHANGED = 2  # after a label: it was news
+CLASS = 2  # after a prediction: times its code plus one
 
 
 @inner
@@ -67,7 +67,7 @@ def _take_label(state: State, queue: Queue, slot: int, code: int) -> None:
 
 
 @inner
-def _catch_up(state: State, queue: Queue) -> int:
+def _learn_ready(state: State, queue: Queue) -> int:
     """Apply deadlines and learn rows, as far as the queue allows."""
     while True:
         if needs_tending(state) or not has_room(queue, state.example):
@@ -86,10 +86,10 @@ def _catch_up(state: State, queue: Queue) -> int:
 
 
 @inner
-def _advance(state: State, queue: Queue, now: float, delivers: bool, ticks: bool) -> int:
+def _catch_up(state: State, queue: Queue, now: float, delivers: bool, ticks: bool) -> int:
     """Give the scheduled labels that are due by `now`, and then move the clock there."""
     while True:
-        status = _catch_up(state, queue)
+        status = _learn_ready(state, queue)
         if status != DONE:
             return status
         slot, code = next_due(queue, max(now, queue.now)) if delivers else (0, NO_CLASS)
@@ -122,7 +122,7 @@ def _label(state: State, queue: Queue, slot: int, code: int, now: float) -> int:
     changed = queue.store.slots[slot]["label"] != code
     _take_label(state, queue, slot, code)
     queue.allowance = MAX_LEARNED
-    return CHANGED * changed + UNFINISHED * (_advance(state, queue, now, False, False) != DONE)
+    return CHANGED * changed + UNFINISHED * (_catch_up(state, queue, now, False, False) != DONE)
 
 
 @inner
@@ -144,7 +144,7 @@ def _serve(state: State, queue: Queue, answer: int, id: int, now: float, weight:
     if not takes_time(queue, shown):
         return DECLINED
     now = shown if shown == shown else now if now == now else float(state.n_seen)
-    status = _advance(state, queue, now, True, True)
+    status = _catch_up(state, queue, now, True, True)
     if status != DONE:
         return status
     slot = index.find(queue.index, id) if id else 0
@@ -174,7 +174,7 @@ def serve_row(
         return DECLINED
     if answer:
         return _serve(state, queue, answer, id, now, weight)
-    status = _advance(state, queue, now, now == now, False)
+    status = _catch_up(state, queue, now, now == now, False)
     if status != DONE or code == NO_CLASS:
         return status
     return _label(state, queue, index.find(queue.index, id) if id > 0 else -id, code, now)
@@ -201,7 +201,7 @@ def replay_rows(
     (proba, chosen, slots), example = answers, state.example
     while row < len(starts):
         is_row = row < len(starts) - 1
-        if _advance(state, queue, nows[row], queue.n_queued % every == 0, is_row) != DONE:
+        if _catch_up(state, queue, nows[row], queue.n_queued % every == 0, is_row) != DONE:
             break
         if is_row:
             cells = slice(starts[row], starts[row + 1])

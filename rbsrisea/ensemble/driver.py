@@ -157,12 +157,12 @@ class CompiledLoop(Loop):
     def label(self, id: Hashable, y: Any) -> bool:
         if self.wall_clock:
             self.queue.now = max(self.queue.now, time.time())
-        if type(id) is not int or not 0 <= id < LARGEST:
-            id = id if type(id) is str and len(id) <= LONGEST else short_id(id)
         try:
             code = self.labels.codes[y]
         except (KeyError, TypeError):
             return self._label_slowly(id, y)
+        if type(id) is not int or not 0 <= id < LARGEST:
+            id = id if type(id) is str and len(id) <= LONGEST else short_id(id)
         result = serve_row.compiled(self.state, self.queue, 0, 0, address(id), code, math.nan, 1.0)
         return result == CHANGED or self._go_on(address(id), code, result)
 

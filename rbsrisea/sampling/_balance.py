@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from rbsrisea._native.jit import inner
+from rbsrisea._native.jit import fused, inner
 from rbsrisea._native.random import below
 
 SMALLEST_CLASS = 2
@@ -35,7 +34,7 @@ def draw_sizes(total: int, sizes: np.ndarray, state: np.ndarray) -> None:
     sizes[0] += SMALLEST_CLASS
 
 
-@register_jitable(fastmath={"contract"})  # one fused multiply-add; NaN keeps its meaning
+@fused
 def add_square(total: float, gap: float, missing: Any) -> float:
     if missing is None:
         return total + gap * gap

@@ -73,6 +73,8 @@ def _rehearse(model: Any) -> Loop:
     for amount in (1.0, 1.0, 2.0):  # a row, its retry, and one that replaces it
         loop.serve({0: amount, "user_id": "a"}, "a")
     loop.label("a", True)
-    loop.replay(X[:1], y[:1], ids=["a"])
+    loop.replay(X, y, ids=["a", *range(1, CHUNK)])  # enough for the index of ids to grow
+    loop.replay(X, y, ids=range(CHUNK, 2 * CHUNK))
+    loop.release(1)
     loop.limit(1, 2**20)
     return loop

@@ -185,7 +185,7 @@ def test_a_state_that_would_lead_kernels_astray_is_refused(seasons):
     model = RBSRISEA(seed=1)
     model.learn_many(*seasons([0]))
     model.global_pool[0].state.forest.nodes["column"][0] = 60_000
-    with pytest.raises(ValueError, match=r"Forest\.columns"):
+    with pytest.raises(ValueError, match=r"Forest\.nodes"):
         copy.deepcopy(model)
 
 

@@ -242,3 +242,11 @@ def test_repr_shows_the_parameters_and_not_what_was_learned():
     model.test_then_train(X, X[:, 0] > 0.8, delay=20)
     assert model.label_delay == 20 and repr(model) == before and "classes=None" in before
     assert "classes=['b', 'a']" in repr(RBSRISEA(classes=["b", "a"]))
+
+
+def test_forgetting_a_zero_spares_the_rows_from_before_its_feature(seasons):
+    (X, y), model = seasons([0], stretch=3_500), RBSRISEA(seed=1)
+    rows = [dict(enumerate(x)) for x in X.tolist()]
+    model.learn_many(rows[:3_000], y[:3_000])
+    model.learn_many([x | {"till": at % 50} for at, x in enumerate(rows[3_000:])], y[3_000:])
+    assert 0 < model.forget("till", 0) <= 2 * 10  # in the long memory, and in a concept's

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rbsrisea import RBSRISEA, streams
+from rbsrisea._base.tuning import tuned
 from rbsrisea.evaluate import recognition
 
 
@@ -123,3 +124,11 @@ def test_bursts_are_followed_without_any_feature(gmean):
     y = (np.arange(4000) % 200 < 30).astype(int)
     _, labels = RBSRISEA(seed=1).test_then_train(np.zeros((4000, 1)), y)
     assert gmean(y[1000:], labels[1000:]) > 0.9
+
+
+def test_trials_that_lead_to_nothing_grow_rarer():
+    rng = np.random.default_rng(1)
+    X, y = rng.random((30_000, 3)), np.repeat(rng.random(6_000) < 0.3, 5)  # nothing but bursts
+    with tuned(wariness=0.0):
+        unwary = trained(X, y)._ensemble.pool.n_founded
+    assert trained(X, y)._ensemble.pool.n_founded < 0.7 * unwary

@@ -51,19 +51,21 @@ class Memory(Struct):
         return self._gather(np.concatenate(slots)), labels
 
     def make_room(self, n_rows: int, n_cells: int, tight: bool = False) -> None:
-        """Close the holes that rows have left, and make room for more, with some to spare."""
-        # Much is spared while slots are free, as each repacking copies all; then only a little.
+        """Make room for more rows. Unless `tight`, much is spared, as each growth copies all."""
         spare = self.size // 8 if tight else max(3 * self.size, 400)
         n_slots = max(min(self.size + n_rows + spare, self.capacity), len(self.starts))
         self.grow({"slots": n_slots})
+        length = int(self.lengths.sum()) + n_cells
+        length += max(n_slots - self.size - n_rows, 0) * length // max(self.size + n_rows, 1)
+        self._repack(length if tight else length + length // 8)
+
+    def _repack(self, length: int) -> None:
+        """Move the cells to arrays of this length, closing the holes that rows have left."""
         starts, columns, values = self.starts, self.columns[: self.end], self.values[: self.end]
         if self.lengths.sum() < self.end:
             starts, columns, values = self._gather(slice(None))
-        length = len(values) + n_cells
-        to_come = max(n_slots - self.size - n_rows, 0) * length // max(self.size + n_rows, 1)
-        length += to_come + (length + to_come) // 8 * (not tight)
         cells = {"columns": _padded(columns, length, "u2"), "values": _padded(values, length, "f8")}
-        self.update(starts=starts[:n_slots], end=len(values), **cells)
+        self.update(starts=starts[: len(self.starts)], end=len(values), **cells)
 
     def _gather(self, slots: np.ndarray | slice) -> Rows:
         lengths = self.lengths[slots].astype(np.int64)

@@ -89,6 +89,7 @@ class Recogniser(Saved):
         elif owner is None:
             stored = list(pool.concepts)
             self.trial = Trial(concept := pool.found(), stored)
+            # Where labels are rare, trials fail for want of them, and must go on.
             wariness = tracker.wariness + TUNING.wariness * tracker.shares.pace**2
             tracker.wariness = min(wariness, TUNING.most_wariness)
         elif trial and owner is before:
