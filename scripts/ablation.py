@@ -52,6 +52,7 @@ VARIANTS: dict[str, Variant] = {
     "Oddness": muted("oddness"),
     "Slower pace for rare labels": ({}, {"slowest_pace": 1}),
     "Expecting a stretch's end": ({}, {"open_mind": 1e9}),
+    "Wariness of trials": ({}, {"wariness": 0}),
     "Holding rows for their turn": ({}, {"patience": 0}),
 }
 

@@ -31,8 +31,10 @@ from rbsrisea.serving import Service, warm_up
 from rbsrisea.serving.health import memory_bytes
 
 
-def by_rows(rows: list[dict[str, Any]], schedule: Any) -> None:
-    live_through(Service(RBSRISEA(seed=1), time="time"), rows, schedule)
+def by_rows(rows: list[dict[str, Any]], schedule: Any) -> list[float]:
+    """It keeps a probability for each row, as Vowpal Wabbit's loop does."""
+    answers = live_through(Service(RBSRISEA(seed=1), time="time"), rows, schedule)
+    return [answer.proba.get(1, 0.0) for answer in answers]
 
 
 def suite(data: Path) -> Iterator[list[Any]]:
@@ -75,7 +77,7 @@ def latency(data: Path) -> Iterator[list[Any]]:
     frame, timed = load_events(data, "cards"), Timed()
     rows = event_rows(frame)
     gc.freeze()
-    live_through(timed, rows, label_schedule(frame))
+    list(live_through(timed, rows, label_schedule(frame)))
     yield [f"{len(timed.times):,}", *np.quantile(timed.times, [0.5, 0.999, 1]) * 1e3]
 
 

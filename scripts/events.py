@@ -47,9 +47,8 @@ def suite(data: Path) -> Iterator[list[Any]]:
     for name in event_names(data):
         frame = load_events(data, name)
         runs = [run_events(frame, seed) for seed in SEEDS]
-        one = areas(run_events(frame, max_concepts=1))
         ours = np.mean([areas(run) for run in runs], axis=0)
-        line = [ours, peers.loc["LightGBM", name], best.loc[name], areas(runs[0]) - one]
+        line = [ours, peers.loc["LightGBM", name], best.loc[name]]
         lines.append((np.array(line, float), np.median([len(run.events) for run in runs])))
         yield [f"`{name}`", *map(pair, line), f"{lines[-1][1]:.0f}"]
     means, counts = zip(*lines, strict=True)
@@ -58,7 +57,7 @@ def suite(data: Path) -> Iterator[list[Any]]:
 
 def served(frame: pd.DataFrame, schedule: Any, threshold: Any = "balanced", **settings: Any) -> Any:
     service = Service(RBSRISEA(seed=1, threshold=threshold, positive=1), time="time", **settings)
-    answers = live_through(service, event_rows(frame), schedule)
+    answers = list(live_through(service, event_rows(frame), schedule))
     return np.array([a.proba.get(1, 0) for a in answers]), np.array([a.label == 1 for a in answers])
 
 
@@ -135,7 +134,7 @@ def hard_problems() -> Iterator[list[Any]]:
 
 def main() -> None:
     data = data_folder(__doc__)
-    header = ["AUC / AP", "RBSRISEA", "LightGBM", "Best peer", "Recall adds", "Events"]
+    header = ["AUC / AP", "RBSRISEA", "LightGBM", "Best peer", "Events"]
     print_table(header, suite(data))
     print_table(["Labels on `cards`", "AUC / AP", "Mean probability ÷ share"], real_labels(data))
     print_table(["Most alerts in a day", "Budget used", "Frauds, of hindsight's"], budget(data))

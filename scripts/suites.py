@@ -2,7 +2,7 @@
 
 import argparse
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -93,14 +93,13 @@ def event_rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return frame.drop(columns=["label", "label_time"]).to_dict("records")
 
 
-def live_through(service: Any, rows: list[dict[str, Any]], schedule: Any) -> list[Any]:
+def live_through(service: Any, rows: list[dict[str, Any]], schedule: Any) -> Iterator[Any]:
     """Serve rows one by one, and give each label before the row at which it is due."""
     labelled, dues, labels = (column.tolist() for column in schedule)
     dues.append(len(rows))
-    answers, at = [], 0
+    at = 0
     for row, x in enumerate(rows):
         while dues[at] <= row:
             service.label(labelled[at], labels[at])
             at += 1
-        answers.append(service.predict(x, row))
-    return answers
+        yield service.predict(x, row)

@@ -59,14 +59,14 @@ class Tuning(Struct):
     wide_id_rate: float = scalar(0.25)
     wide_ridge: float = scalar(1.0)
     boosted_rate: float = scalar(0.15)
-    boosted_ridge: float = scalar(2.5)
+    boosted_ridge: float = scalar(5.0)
     boosted_leaf: float = scalar(1.0)  # the least curvature in a leaf
     boosted_start: int = scalar(150)  # rows
     rows_per_label: float = scalar(300.0)  # of the sample that boosting passes over for each label
     least_interval: float = scalar(5.0)  # labels between trees
     split_share: float = scalar(0.16)  # of the sample chooses a tree's splits
     least_split_rows: int = scalar(450)
-    least_gain: float = scalar(6.0)  # of a split
+    least_gain: float = scalar(8.0)  # of a split
     source_kept: float = scalar(0.8)  # of a source's gain, each time that it is tried
     source_floor: float = scalar(0.3)  # so that one without gain is still tried
     full_weight: float = scalar(0.7)  # in the blend, below which trees are grown more slowly, …

@@ -2,6 +2,18 @@
 
 A value is written as a JSON scalar, or as `[n]`, which stands for node `n`. A node is a list: its
 kind, then its parts. An object that is reached twice is one node, so it comes back shared.
+
+    ["list", value, …], ["deque", maxlen, value, …]
+    ["dict", key, value, …]                    keys and values in turn
+    ["array", dtype, shape, order, offset]     bytes among the arrays; `dtype` is as in .npy files
+    ["scalar", dtype, shape, order, offset]    a NumPy scalar
+    ["generator", state]                       NumPy's PCG64
+    ["object", name, attribute, value, …]      a class from the table in `classes`
+    ["record", name, value, …]                 a named tuple from that table
+    ["event", attributes, row, kind, concept]
+    ["enum", module, class, member]
+    ["builtins.tuple", value, …], …            the kinds in `values`
+    ["pickled", n]                             item `n` of the pickled list
 """
 
 import contextlib

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rbsrisea._base.tuning import tuned
 from rbsrisea.ensemble import RBSRISEA
 
 
@@ -72,11 +73,14 @@ def test_very_different_scales(make, easy, g_mean):
     assert g_mean(y[-400:], answers[-400:]) > 0.85
 
 
-def test_the_default_model_does_not_depend_on_units(easy):
+@pytest.mark.parametrize(("norms", "tolerance"), [({}, 0.01), ({"max_norm_pairs": 0}, 1e-6)])
+def test_the_default_model_does_not_depend_on_units(easy, norms, tolerance):
+    """Only a number's distance from its norm does a little, as that is on a log scale."""
     X, y = easy(800)
-    expected, _ = RBSRISEA(seed=1).test_then_train(X, y)
-    proba, _ = RBSRISEA(seed=1).test_then_train(X * [1e-12, 3e20, 1.8] + [0, 0, 32], y)
-    assert np.allclose(proba, expected, atol=1e-4)
+    with tuned(**norms):
+        expected, _ = RBSRISEA(seed=1).test_then_train(X, y)
+        proba, _ = RBSRISEA(seed=1).test_then_train(X * [1e-12, 3e20, 1.8] + [0, 0, 32], y)
+    assert np.allclose(proba, expected, atol=tolerance)
 
 
 def test_features_appear_vanish_and_change_order(make, easy, g_mean):
