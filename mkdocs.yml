@@ -9,6 +9,7 @@ theme:
   palette: { primary: blue grey, accent: indigo }
   features: [content.code.copy, navigation.footer, navigation.sections]
 
+extra_css: [tables.css]
 nav:
   - Start: index.md
   - Guides:
