@@ -107,13 +107,25 @@ def test_the_boosted_score_and_the_samples_margins_are_the_sum_of_the_trees(shop
     boosted, sample = state.boosted, state.boosted.sample
     shops[0].predict_proba_one({"shop": "s0", "amount": 9.0})
     score = state.example.inputs[INPUTS.index("boosted"), 1]
-    assert boosted.n_grown > _boosted.N_TREES  # so some have been replaced
+    assert boosted.n_grown > boosted.size  # so some have been replaced
     assert score == pytest.approx(walk(boosted, boosted.row), abs=1e-4)
     for place in range(0, sample.size, 47):
         expected = walk(boosted, sample.table[place])
         assert sample.margins[1, place] == pytest.approx(expected, abs=1e-3)
     margins, labels = sample.margins[1, : sample.size], sample.labels[: sample.size]
     assert margins[labels == 1].mean() > margins[labels == 0].mean() + 1
+
+
+def test_a_full_sample_gets_more_trees_and_its_margins_stay_their_sum():
+    X, model = np.random.default_rng(1).random((45_000, 3)), RBSRISEA(seed=1)
+    y, boosted = X[:, 0] * X[:, 1] > 0.6, model._ensemble.state.boosted
+    model.learn_many(X[:30_000], y[:30_000])
+    assert boosted.size == _boosted.FIRST_TREES
+    model.learn_many(X[30_000:], y[30_000:])
+    assert boosted.size > _boosted.FIRST_TREES
+    for place in range(0, boosted.sample.size, 997):
+        expected = walk(boosted, boosted.sample.table[place])
+        assert boosted.sample.margins[1, place] == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_sample_keeps_the_highest_priorities():

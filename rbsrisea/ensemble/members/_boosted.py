@@ -7,7 +7,7 @@ from rbsrisea._native.jit import inner
 from rbsrisea._native.struct import Struct, array, link, record, scalar, scratch
 from rbsrisea.ensemble.members._sample import GROUP, Sample, find_place, store, withdraw
 
-N_TREES = 64
+FIRST_TREES, N_TREES = 64, 96  # until the sample is full, and from then on
 DEPTH = 5
 LEAVES = 2**DEPTH
 # Where a source's values come from: a column, a signal of the history, or the wide model's logits.

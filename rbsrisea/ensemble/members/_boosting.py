@@ -13,7 +13,7 @@ from rbsrisea._native.jit import inner, total
 from rbsrisea._native.lanes import LANES, load, spread, store, where_above
 from rbsrisea._native.random import below, uniform
 from rbsrisea._native.struct import Struct, scratch
-from rbsrisea.ensemble.members._boosted import DEPTH, LEAVES, N_TREES, Boosted
+from rbsrisea.ensemble.members._boosted import DEPTH, LEAVES, Boosted
 from rbsrisea.ensemble.members._sample import BINS, GROUP, MAX_ROWS, Sample, bin_of
 
 MAX_SOURCES = 256
@@ -73,7 +73,7 @@ def boost(
     boosted: Boosted, booster: Booster, offsets: np.ndarray, n_classes: int, random: np.ndarray
 ) -> None:
     """`offsets` are the classes' logits without trees."""
-    sample, tree = boosted.sample, boosted.n_grown % N_TREES
+    sample, tree = boosted.sample, boosted.n_grown % len(boosted.splits)
     first = int(n_classes <= 2)
     for label in range(first, n_classes):
         _take_out(boosted, tree, label)

@@ -11,6 +11,7 @@ from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.members._boosted import (
     COLUMN,
     DEPTH,
+    FIRST_TREES,
     N_TREES,
     SIGNAL,
     SOURCE,
@@ -18,7 +19,7 @@ from rbsrisea.ensemble.members._boosted import (
     Boosted,
 )
 from rbsrisea.ensemble.members._boosting import MAX_SOURCES, boost, rebin
-from rbsrisea.ensemble.members._sample import BINS, FIRST_ROW, GROUP, Sample
+from rbsrisea.ensemble.members._sample import BINS, FIRST_ROW, GROUP, MAX_ROWS, Sample
 from rbsrisea.ensemble.members.family import FIRST_SIGNAL, Family
 from rbsrisea.ensemble.members.linear import Wide
 from rbsrisea.ensemble.output._output import BOOSTED
@@ -55,8 +56,9 @@ class LongMemory(Family):
         boosted.credit, boosted.counted_at = credit % 1, sample.n_offered
         if credit < 1:
             return 0
-        if not boosted.size:
-            boosted.grow({"ring": N_TREES, "groups": N_TREES // GROUP})
+        if len(boosted.splits) < (n_trees := N_TREES if size == MAX_ROWS else FIRST_TREES):
+            state.room = -1  # until all the arrays agree
+            boosted.grow(_ring(n_trees)).n_grown = boosted.size
         self._refresh_bins(boosted)
         booster, offsets = _workspace.booster(len(sample.margins)), tracker.shares.log_shares
         for _ in range(min(int(credit), MAX_PASSES // (size * (n_classes - 1)) + 1)):
@@ -116,11 +118,12 @@ class LongMemory(Family):
 
 def sizes(boosted: Boosted) -> dict[str, int]:
     n_sources = len(boosted.sources)
-    return {
-        "sources": n_sources,
-        "width": 16 * math.ceil(n_sources / 16),
-        "ring": len(boosted.splits),
-    }
+    width = 16 * math.ceil(n_sources / 16)
+    return {"sources": n_sources, "width": width} | _ring(len(boosted.splits))
+
+
+def _ring(n_trees: int) -> dict[str, int]:
+    return {"ring": n_trees, "groups": n_trees // GROUP}
 
 
 def _edges(sample: Sample) -> np.ndarray:
