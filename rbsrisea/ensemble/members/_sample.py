@@ -30,7 +30,7 @@ class Sample(Struct):
     n_offered: int = scalar()
     aged_at: int = scalar()  # the rows offered when the weights last faded
     bar: float = scalar(-np.inf)  # the logarithm of the highest priority that was turned away
-    table: np.ndarray = array("f4", "rows width", np.nan)  # with room for more sources
+    table: np.ndarray = array("f4", "rows width")  # with room for more sources
     bins: np.ndarray = array("u1", "sources rows")
     edges: np.ndarray = array("f4", f"sources {BINS}", np.inf)
     labels: np.ndarray = array("u1", "rows", below="classes")

@@ -83,6 +83,9 @@ class LongMemory(Family):
             sources += [(at, kind) for at in places if at not in known][:room]
         if len(sources) > len(boosted.sources):
             state.room = -1  # until all the arrays agree
+            # Earlier rows have gaps there. As the table's fill, they would stall its growth.
+            sample = boosted.sample.grow({"width": _width(len(sources))})
+            sample.table[: sample.size, len(boosted.sources) :] = np.nan
             boosted.sources = np.array(sources, SOURCE)
             boosted.grow(sizes(boosted)).rebin_at = 0
         boosted.n_offered[:] = counts
@@ -118,8 +121,11 @@ class LongMemory(Family):
 
 def sizes(boosted: Boosted) -> dict[str, int]:
     n_sources = len(boosted.sources)
-    width = 16 * math.ceil(n_sources / 16)
-    return {"sources": n_sources, "width": width} | _ring(len(boosted.splits))
+    return {"sources": n_sources, "width": _width(n_sources)} | _ring(len(boosted.splits))
+
+
+def _width(n_sources: int) -> int:
+    return 16 * math.ceil(n_sources / 16)
 
 
 def _ring(n_trees: int) -> dict[str, int]:
