@@ -1,4 +1,4 @@
-"""How kernels are compiled. Numba's own way would take three times as long, and give slower code.
+"""How kernels are compiled. Numba's own way would take twice as long.
 
 Numba optimises each function together with all that it calls, and turns it into machine code, at
 every level of calls. Here that happens once, for the kernel that Python calls.

@@ -83,7 +83,7 @@ class LongMemory(Family):
             sources += [(at, kind) for at in places if at not in known][:room]
         if len(sources) > len(boosted.sources):
             state.room = -1  # until all the arrays agree
-            # Earlier rows have gaps there. As the table's fill, they would stall its growth.
+            # Earlier rows have gaps in the new sources. A fill of NaN would slow each growth.
             sample = boosted.sample.grow({"width": _width(len(sources))})
             sample.table[: sample.size, len(boosted.sources) :] = np.nan
             boosted.sources = np.array(sources, SOURCE)
