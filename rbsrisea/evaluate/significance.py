@@ -74,8 +74,6 @@ def _rank_error(table: pd.DataFrame) -> float:
 
 
 def _test(table: pd.DataFrame) -> tuple[float, float, pd.DataFrame]:
-    from scikit_posthocs import posthoc_nemenyi_friedman
-
     pairs = pd.DataFrame(1.0, table.columns, table.columns)
     if (table.nunique(axis=1) == 1).all():  # the tests divide by zero when all is tied
         return 0.0, 1.0, pairs
@@ -84,5 +82,12 @@ def _test(table: pd.DataFrame) -> tuple[float, float, pd.DataFrame]:
         pairs.iloc[0, 1] = pairs.iloc[1, 0] = p_value
     else:
         statistic, p_value = stats.friedmanchisquare(*table.to_numpy().T)
-        pairs.iloc[:, :] = posthoc_nemenyi_friedman(table.to_numpy()).to_numpy()
+        pairs.iloc[:, :] = _nemenyi(table)
     return statistic, p_value, pairs
+
+
+def _nemenyi(table: pd.DataFrame) -> np.ndarray:
+    """The p-value of each pair's difference in mean rank, by the studentized range."""
+    ranks = mean_ranks(table)[table.columns].to_numpy()
+    z = np.abs(ranks[:, None] - ranks) / _rank_error(table)
+    return stats.studentized_range.sf(z * math.sqrt(2), len(ranks), np.inf)

@@ -12,7 +12,8 @@ from rbsrisea._base.params import require
 from rbsrisea.evaluate import Result
 from rbsrisea.evaluate.measures import heading
 from rbsrisea.report.curves import by_model, draw_legend, draw_mean, draw_scores, lined_up
-from rbsrisea.report.style import INK, MUTED, PAGE, model_style, styled, titled
+from rbsrisea.report.ranks import draw_ranks
+from rbsrisea.report.style import MUTED, PAGE, model_style, styled, titled
 from rbsrisea.report.timeline import bands, draw_bands, tint_stretches
 
 if TYPE_CHECKING:
@@ -103,30 +104,14 @@ def plot_ranks(
     width: float = PAGE,
 ) -> Figure:
     """A critical-difference diagram: a bar joins models that the test can't tell apart."""
-    from scikit_posthocs import critical_difference_diagram
-
     if (found := comparison.significance(metric)) is None:
         raise ValueError("ranks need at least two models, and two streams or seeds")
     n_models = len(found.ranks)
     figure = Figure(figsize=(width, 1.5 + 0.22 * n_models))
     axes = figure.subplots()
     order = dict.fromkeys(run.model for run in comparison.runs)
-    critical_difference_diagram(
-        found.ranks,
-        found.pairs,
-        ax=axes,
-        label_fmt_left="{label} ({rank:.2f}) ",
-        label_fmt_right=" ({rank:.2f}) {label}",
-        color_palette={name: model_style(at)["color"] for at, name in enumerate(order)},
-        text_h_margin=0.2,
-        label_props={"fontsize": 9 if width > 5 else 6},
-        marker_props={"s": 36 if width > 5 else 12},
-        elbow_props={"linewidth": 1},
-        crossbar_props={"color": INK, "linewidth": 3},
-    )
-    axes.spines["top"].set_visible(True)
-    axes.set_xticks(range(1, n_models + 1))
-    axes.set_xlim(0.75, n_models + 0.25)
+    colours = {name: model_style(at)["color"] for at, name in enumerate(order)}
+    draw_ranks(axes, found, colours, small=width <= 5)
     distance = f", critical difference {found.critical_difference:.2f}" * (n_models > 2)
     note = f"{found.test} p = {found.p_value:.2g} over {found.n_blocks} {found.blocks}{distance}"
     return titled(figure, title, f"Mean rank by {heading(metric)}", note)

@@ -39,6 +39,15 @@ def test_friedman_and_nemenyi_on_a_worked_example():
     assert str(found).endswith("a ranks first, and differs by Nemenyi's test from c.")
 
 
+@pytest.mark.parametrize(("n_streams", "level"), [(11, 0.05), (17, 0.01)])
+def test_nemenyis_p_values_meet_the_tables_of_the_range(n_streams, level):
+    # A rank apart, q is √n. The tables give 3.314 at 5% and 4.120 at 1%: √10.98 and √16.97.
+    gmeans = {"b": [0.5] * n_streams, "c": [0.1] * n_streams, "a": [0.9] * n_streams}
+    pairs = comparison(gmeans, "stream").significance().pairs
+    assert [pairs.loc["a", "b"], pairs.loc["c", "b"]] == pytest.approx([level] * 2, rel=0.01)
+    assert pairs.loc["a", "c"] < level / 100 and pairs.loc["a", "a"] == 1
+
+
 def test_two_models_get_wilcoxons_test():
     found = comparison({"a": [0.9] * 6, "b": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]}).significance()
     assert (found.test, found.blocks, found.p_value) == ("Wilcoxon", "runs", 2 / 2**6)

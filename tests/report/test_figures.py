@@ -1,14 +1,17 @@
 import dataclasses
 
 import matplotlib as mpl
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from rbsrisea import report
 from rbsrisea._base.events import Event
 from rbsrisea.baselines import UCB
 from rbsrisea.evaluate import sweep
-from rbsrisea.report import curves, style, timeline
+from rbsrisea.evaluate.significance import all_pairs
+from rbsrisea.report import curves, ranks, style, timeline
 
 
 def texts(figure):
@@ -87,3 +90,17 @@ def test_a_sweep_has_its_columns_and_its_plot():
     assert found.protocol["models"]["chunk_size=50, ratio=1"]["ratio"] == 1
     with pytest.raises(ValueError, match="no parameter 'chunk'"):
         sweep(UCB(), {"chunk": [50]}, "demo")
+
+
+@pytest.mark.parametrize(
+    ("n_streams", "bars"),
+    [(2, [(1, 4)]), (3, [(1, 3), (2, 4)]), (8, [(1, 2), (2, 3), (3, 4)]), (30, [])],
+)
+def test_a_bar_joins_each_longest_run_of_models_within_the_critical_difference(n_streams, bars):
+    # For four models it is 2.569 √(10 / 3n): 3.32, 2.71, 1.66 and 0.86.
+    found = all_pairs(pd.DataFrame([{"c": 2, "a": 4, "d": 1, "b": 3}] * n_streams))
+    axes = Figure().subplots()
+    ranks.draw_ranks(axes, found, dict.fromkeys("abcd", "red"), small=False)
+    assert [tuple(line.get_xdata()) for line in axes.lines if line.get_color() != "red"] == bars
+    names = [text.get_text().strip() for text in axes.texts]
+    assert names == ["a (1.00)", "b (2.00)", "(3.00) c", "(4.00) d"]
