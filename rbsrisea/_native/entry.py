@@ -11,7 +11,8 @@ from numba import extending, types
 from numba.core import imputils
 from numba.core.typing import templates
 
-from rbsrisea._native.jit import OPTIONS, cached
+from rbsrisea._native.cache import cached
+from rbsrisea._native.jit import OPTIONS
 from rbsrisea._native.pipeline import Pipeline, RowPipeline
 from rbsrisea._native.struct import FIRST_FIELD, LinkField, ScalarField, Struct
 

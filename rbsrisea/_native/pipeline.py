@@ -134,4 +134,5 @@ def as_part(function: Callable[..., Any], **options: Any) -> Any:
         )
         return context.call_internal(builder, part.fndesc, signature, args)
 
+    vars(function)["options"] = options  # for the digest
     return function

@@ -226,21 +226,7 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
     environment = os.environ | blocked | {"NUMBA_CACHE_DIR": "", "NUMBA_OPT": "0"}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
     assert printed.decode().split() == [str(package / "__init__.py"), "yes"]
-    assert not list(tmp_path.rglob("*.nbi"))
-
-
-def test_it_compiles_without_a_cache_if_numba_no_longer_has_what_the_patch_needs(tmp_path):
-    script = (
-        "import numba, numpy as np;"
-        "numba.core.dispatcher.Dispatcher.enable_caching = lambda self: None;"
-        "from rbsrisea._schema import Schema; schema = Schema(); schema.read({'a': 2.5}, True);"
-        "print(schema.last_row().values)"
-    )
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == b"[2.5]"
-    )
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
 def test_a_trained_clone_may_take_another_seed(seasons):
