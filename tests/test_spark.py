@@ -19,6 +19,8 @@ from rbsrisea.spark import predict, predict_and_learn, stream
 
 SCHEMA = "shop string, at long, `price.eur` double, b double, kind string, id string, y long"
 FEATURES = ["price.eur", "b", "kind"]
+# Our calls must not pass on PySpark's advice against pandas 3. Its own test helpers may give it.
+pytestmark = pytest.mark.filterwarnings(r"error:PySpark does not yet::pyspark\.sql\..*")
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,9 @@ On that way, times move to the session's zone, integers beside a null become flo
 becomes null. So what the model reads goes as integers, and what is only copied goes as text.
 """
 
-from collections.abc import Sequence
+import contextlib
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,14 @@ TIMES = ("timestamp", "timestamp_ntz", "date")
 NULL = np.iinfo(np.int64).min  # which NumPy reads as NaT
 _UNUSABLE = ("array", "binary", "map", "struct", "variant")
 _AS_TEXT = (*INTEGERS, "float", "double", "decimal", "date", "timestamp_ntz")
+
+
+@contextlib.contextmanager
+def any_pandas() -> Iterator[None]:
+    """PySpark advises against pandas 3, whose changes these plain columns don't meet."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+        yield
 
 
 def listed(names: str | Sequence[str]) -> list[str]:

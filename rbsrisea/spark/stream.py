@@ -123,7 +123,10 @@ def predict_and_learn(
     for name, kind in zip(ADDED, added, strict=True):
         output.add(name, kind)
     groups = carried.groupBy(*(f"c{place[name]}" for name in keys))
-    answers = groups.applyInPandasWithState(step.run, output, "state binary", "append", "NoTimeout")
+    with columns.any_pandas():
+        answers = groups.applyInPandasWithState(
+            step.run, output, "state binary", "append", "NoTimeout"
+        )
     copies = (columns.from_copy(answers[f"k{place[n]}"], schema[n].dataType) for n in copied)
     return answers.select(*copies, *ADDED).toDF(*copied, *ADDED)
 

@@ -62,7 +62,8 @@ def predict(rows: Any, model: Any, *, trusted: bool = False) -> Any:
     output = f"prediction {label_type}, probabilities map<{label_type}, double>, error string"
     inputs = [columns.to_read(columns.quoted(name), kinds[name]) for name in features]
     cells = F.struct(*(column.alias(f"c{at}") for at, column in enumerate(inputs)))
-    scored = rows.withColumn("error", F.pandas_udf(score, output)(cells))  # type: ignore[call-overload]
+    with columns.any_pandas():
+        scored = rows.withColumn("error", F.pandas_udf(score, output)(cells))  # type: ignore[call-overload]
     return scored.select(*map(columns.quoted, rows.columns), "error.*")
 
 

@@ -80,6 +80,20 @@ def test_close_and_extreme_numbers_stay_distinct(name, origin, step):
 
 
 @pytest.mark.parametrize("seed", range(10))
+def test_trees_split_gaps_even_where_scikit_learn_cannot(seed, monkeypatch):
+    monkeypatch.setattr(trees, "_splits_gaps", lambda: False)
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.random((200, 3)), np.ones(200)]
+    X[rng.random(X.shape) < [0, 0.1, 0.5, 0.5]] = np.nan
+    y = rng.integers(3, size=200)
+    assert (trees.grow(None, X, y, seed).proba(X, 3).argmax(axis=1) == y).all()
+    for y in (X[:, 2] > 0.5, X[:, 2] < 0.5, np.isnan(X[:, 2]), np.isnan(X[:, 3])):
+        stump = trees.grow(DecisionTreeClassifier(max_depth=1), X, y.astype(int), seed)
+        assert (stump.proba(X, 2)[:, 1] == y).all()
+
+
+@pytest.mark.skipif(not trees._splits_gaps(), reason="this scikit-learn misplaces gaps")
+@pytest.mark.parametrize("seed", range(10))
 def test_frozen_tree_equals_scikit_learns(seed):
     rng = np.random.default_rng(seed)
     X = rng.integers(0, 60, size=(600, 4)).astype(float)
