@@ -3,17 +3,24 @@
 import contextlib
 import functools
 import os
-import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
-from rbsrisea.checkpoint.locks import claim
+from rbsrisea.checkpoint.locks import PREFIX, beside, claim
 
-DRAFT_PREFIX, DRAFT_SUFFIX = ".rbsrisea-", ".draft"
 ABANDONED = 3_600  # seconds after which nobody is still writing a draft
 
 
 def write_privately(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Give a draft that only its owner can read. It becomes `path` if the block ends well."""
     target = path.resolve()  # a link stays a link
     if target.exists() and not target.is_file():
         raise ValueError(f"can't save to {path}: it is not a regular file")
@@ -21,22 +28,29 @@ def write_privately(path: Path, data: bytes) -> None:
         raise FileNotFoundError(f"can't save to {path}: there is no folder {target.parent}")
     claimed = claim(path)
     try:
-        _replace(target, data)
+        with claimed.turn(target) if claimed else contextlib.nullcontext():
+            yield from _replace(target)
     finally:
         del claimed  # or a traceback would keep it
 
 
-def _replace(target: Path, data: bytes) -> None:
+def draft_of(path: Path) -> Path:
+    """A file has one draft, so the next save removes what a killed one has left."""
+    return beside(path, ".draft")
+
+
+def _replace(target: Path) -> Iterator[BinaryIO]:
     _remove_abandoned_drafts(target.parent)
-    handle, draft = tempfile.mkstemp(DRAFT_SUFFIX, DRAFT_PREFIX, target.parent)  # mode 0600
+    draft = draft_of(target)
+    draft.unlink(missing_ok=True)
     try:
-        with open(handle, "wb") as file:
-            file.write(data)
+        with open(draft, "x+b", opener=functools.partial(os.open, mode=0o600)) as file:
+            yield file
             file.flush()
-            os.fsync(handle)
+            os.fsync(file.fileno())
         os.replace(draft, target)
     except BaseException:
-        Path(draft).unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
         raise
     if os.name == "posix":
         _sync_folder(target.parent)
@@ -53,7 +67,7 @@ def _sync_folder(folder: Path) -> None:
 
 @functools.lru_cache  # only a killed process leaves a draft, so once in each process is enough
 def _remove_abandoned_drafts(folder: Path) -> None:
-    for draft in folder.glob(f"{DRAFT_PREFIX}*{DRAFT_SUFFIX}"):
+    for draft in folder.glob(f"{PREFIX}*.draft"):
         with contextlib.suppress(OSError):
             if time.time() - draft.stat().st_mtime > ABANDONED:
                 draft.unlink()

@@ -13,6 +13,7 @@ from typing import Any
 
 from rbsrisea.checkpoint.envelope import CheckpointError
 
+PREFIX = ".rbsrisea-"
 FOLDER_LOCK = ".rbsrisea.lock"
 PATIENCE = 0.2  # seconds, for an owner that is just letting go
 
@@ -32,6 +33,12 @@ class Claim:
                 "that process, or use another path. To only read, use checkpoint.load"
             ) from None
         weakref.finalize(self, _release, lock, os.getpid())
+        self._turns: weakref.WeakValueDictionary[Path, Any] = weakref.WeakValueDictionary()
+
+    def turn(self, target: Path) -> Any:
+        """The lock by which this process's threads take turns to write a file."""
+        with _claiming:
+            return self._turns.setdefault(target, threading.Lock())
 
 
 _claims: weakref.WeakValueDictionary[tuple[int, Path], Claim] = weakref.WeakValueDictionary()
@@ -43,8 +50,14 @@ def claim(path: Path) -> Claim | None:
     target = path.resolve()
     if (shared := target.parent / FOLDER_LOCK).exists():
         return _claim(shared, path)
+    return _claim(beside(target, ".lock"), path)
+
+
+def beside(path: Path, suffix: str) -> Path:
+    """A hidden file that belongs to this one, with a name that is never too long."""
+    target = path.resolve()
     digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
-    return _claim(target.parent / f".rbsrisea-{digest}.lock", path)
+    return target.parent / f"{PREFIX}{digest}{suffix}"
 
 
 def claim_folder(folder: Path) -> Claim | None:

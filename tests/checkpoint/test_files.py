@@ -23,7 +23,7 @@ def model():
 
 
 KILLER = """
-import os, random, signal, time
+import glob, os, random, signal, time
 import numpy as np
 from rbsrisea import RBSRISEA, checkpoint, save
 
@@ -33,7 +33,7 @@ model.learn_many(X, X[:, 0] > 0.8)
 save(model, "model.ckpt")
 checkpoint.dumps = lambda model, data=checkpoint.dumps(model): data  # so that kills hit the writing
 checkpoint.loads, real_loads = lambda data, trusted: None, checkpoint.loads
-pauses = random.Random(0)
+pauses, modes = random.Random(0), []
 for _ in range(100):
     ready, tell = os.pipe()
     if not (child := os.fork()):
@@ -44,7 +44,10 @@ for _ in range(100):
     time.sleep(pauses.uniform(0, 0.01))
     os.kill(child, signal.SIGKILL)
     print(os.waitpid(child, 0)[1], real_loads(open("model.ckpt", "rb").read()).n_learned)
+    modes.append([os.stat(name).st_mode & 0o777 for name in glob.glob(".*.draft")])
     os.close(ready), os.close(tell)
+assert [0o600] in modes, "no kill came while a file was being written"
+assert all(each in ([], [0o600]) for each in modes), "drafts pile up, or others can read them"
 """
 
 
@@ -52,9 +55,6 @@ for _ in range(100):
 def test_the_checkpoint_opens_after_each_of_100_kills(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", KILLER], cwd=tmp_path, text=True)
     assert output.splitlines() == [f"{signal.SIGKILL:d} 2000"] * 100
-    drafts = list(tmp_path.glob(".*.draft"))
-    assert drafts, "no kill came while a file was being written"
-    assert {stat.S_IMODE(draft.stat().st_mode) for draft in drafts} == {0o600}
 
 
 def test_old_drafts_are_cleared_away(model, tmp_path):
