@@ -61,6 +61,8 @@ class Reader(Struct):
     seconds: int = scratch()  # the function that turns a time into a number
     full: int = scratch()  # whether a new name would share a column
     sparse: int = scratch()  # whether 0 means absent, for a feature that was never learned as 0
+    clock_unit: float = scratch(fill=1.0)  # in seconds
+    clock_calendar: int = scratch(fill=-1)  # the first of the clock's calendar columns
     n_unknown: int = scratch()  # names in the row
     cursor: np.ndarray = scratch("i8", "4")
     # Marking the columns that have a value, and then reading the marks, sorts them.
@@ -110,7 +112,8 @@ def _read_number(reader: Reader, place: int, value: float, is_time: bool, mode: 
     if not abs(value) <= LARGEST:
         return value != value
     if feature["id"] == CLOCK:
-        _put(reader, CLOCK, value)
+        _put(reader, CLOCK, value / reader.clock_unit if is_time else value)
+        value = value if is_time else value * reader.clock_unit
         is_time = is_time or value >= EARLIEST_DATE
     elif feature["number"] >= 0:
         if value == 0 and not feature["has_zero"] and (reader.sparse or mode == LEARNING):

@@ -69,6 +69,7 @@ class Columns(Saved):
         self.clock: Hashable = None
         self._attach()
 
+    clock_unit: float | None = None  # the seconds that 1 on the clock stands for, if that is known
     _working: ClassVar[tuple[str, ...]] = ("n_categories", "n_numbers", "mistyped", "_words")
 
     def _attach(self) -> None:
@@ -191,7 +192,8 @@ class Columns(Saved):
         return string.encode(errors="replace").decode()
 
     def _place_number(self, name: Hashable, value: Any, learn: bool, plain: Plain) -> None:
-        dated = is_time(value) or (self.is_clock(name) and value >= EARLIEST_DATE)
+        unit = self.clock_unit or 1.0
+        dated = is_time(value) or (self.is_clock(name) and value * unit >= EARLIEST_DATE)
         if not self.is_clock(name) and (key := self._owner((name, None))) != (name, None):
             number = read_cell(name, plain.x.pop(name))[1]  # type: ignore[index]
             if self._column(key, learn) >= 0:

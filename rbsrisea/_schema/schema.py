@@ -38,9 +38,10 @@ class Schema(Columns):
         self.reader = Reader(None, phrases=address(self._phrases), **addresses)
         self._reindex()
 
-    def set_clock(self, name: Hashable) -> None:
-        if name != self.clock:
-            self.clock = name
+    def set_clock(self, name: Hashable, unit: float | None = None) -> None:
+        """The clock's cell keeps a number as it is, and gives a date in the clock's `unit`."""
+        if (name, unit) != (self.clock, self.clock_unit):
+            self.clock, self.clock_unit = name, unit
             self._reindex()
 
     def unname(self, name: Hashable, value: Any) -> None:
@@ -213,6 +214,8 @@ class Schema(Columns):
                 self._known[name][part] = _pack([column])
         for name in itertools.islice(self.texts, self._indexed[2], None):
             self._known[name].clear()  # its categories now give words too
+        reader.clock_unit = self.clock_unit or 1.0
+        reader.clock_calendar = self.columns.get((self.clock, ("calendar", CALENDAR[0])), -1)
         reader.full = lengths[0] >= MAX_COLUMNS
         reader.places, reader.n_places = address(self.places), len(self.places)
         self._indexed = lengths
