@@ -292,7 +292,7 @@ class RBSRISEA(ChunkLearner):
             return str(self.explain_one(x)) if ready else "Two classes have yet to be learned."
 
     def importances(self, concept: int | None = None) -> dict[Any, float]:
-        """Each feature's share of what a concept's members go by; by default the running one's."""
+        """Each feature's share of what the model goes by in a concept, by default the present."""
         with self._lock:
             found = self._find(self.concept if concept is None else concept)
             return self._edit(lambda: reasons.importances(self._ensemble, found))

@@ -2,17 +2,19 @@
 
 import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from rbsrisea._base.params import require
+from rbsrisea._schema import Rows
 from rbsrisea.ensemble._steps import MIXED
 from rbsrisea.ensemble.concepts import _state as concepts
 from rbsrisea.ensemble.concepts._fingerprint import trust
 from rbsrisea.ensemble.concepts.concept import Concept
-from rbsrisea.ensemble.driver import predict_row
+from rbsrisea.ensemble.driver import predict_row, predict_rows
 from rbsrisea.ensemble.ensemble import Ensemble
 from rbsrisea.ensemble.output._output import INPUTS, LAST_LABEL, LEADER, ODDNESS, OTHER, RUN
 from rbsrisea.ensemble.wording import STREAM, Wording
@@ -102,10 +104,7 @@ def _shares(ensemble: Ensemble, direction: np.ndarray, inputs: np.ndarray) -> It
                 yield sources, weights[INPUTS[place]] * kept * chance * logits
     weights["mixture"] = weights["leader"] * tracker.candidates[concepts.RECENT].weight
     weights["mixture"] *= state.scored[MIXED]
-    for family in ensemble.families:
-        if weights.get(family.input):
-            sources, logits = family.explain(state, None)
-            yield sources, weights[family.input] * logits
+    yield from _of_stream(ensemble, weights)
     columns = tracker.columns[: tracker.size].astype(int)
     moments = tracker.scaler.columns[columns]
     squares = np.minimum(abs(tracker.dense[columns] - moments["mean"]) * moments["scale"], 1e3) ** 2
@@ -130,6 +129,13 @@ def _evidence(ensemble: Ensemble, concept: Concept) -> np.ndarray:
     return logits[: tracker.n_classes]
 
 
+def _of_stream(ensemble: Ensemble, weights: dict[str, float]) -> Iterator[Shares]:
+    for family in ensemble.families:
+        if weights.get(family.input):
+            sources, logits = family.explain(ensemble.state, None)
+            yield sources, weights[family.input] * logits
+
+
 def _of_concept(ensemble: Ensemble, concept: Concept) -> Iterator[Shares]:
     for family in ensemble.families:
         if family.input in CONCEPT_INPUTS:
@@ -138,15 +144,38 @@ def _of_concept(ensemble: Ensemble, concept: Concept) -> Iterator[Shares]:
 
 
 def importances(ensemble: Ensemble, concept: Concept) -> dict[Any, float]:
-    """The mean size of each feature's contribution to the concept's answers on its own rows."""
-    names = [name for name, _ in ensemble.schema.columns]
-    features = {name: at for at, name in enumerate(dict.fromkeys(names))}
-    owners, totals = np.array([features[name] for name in names], int), np.zeros(len(features))
+    """How far each feature moves the answers on a concept's own rows, with that concept leading."""
+    schema, wording = ensemble.schema, Wording(ensemble, {}, 0)
     rows, labels = concept.state.memory.read(most=SURVEYED)
+    # For each feature: its logit for each row's own class, and the mean of its logits by class.
+    own: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(len(labels)))
+    usual: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(ensemble.state.tracker.n_classes))
     for at, label in enumerate(labels.tolist()):
-        ensemble.pool.proba(concept, rows.cut(at, at + 1))
-        sources, logits = map(np.concatenate, zip(*_of_concept(ensemble, concept), strict=True))
-        shares = logits[:, label] - logits.mean(axis=1)
-        totals += np.abs(np.bincount(owners[sources], shares, len(features)))
-    found = zip(features, (totals / max(totals.sum(), 1e-30)).tolist(), strict=True)
-    return dict(sorted(found, key=lambda pair: -pair[1]))
+        sources, logits = _survey(ensemble, concept, rows.cut(at, at + 1))
+        for source, line in zip(sources.tolist(), logits, strict=True):
+            name = wording.feature(source)
+            own[name][at] += line[label]
+            usual[name] += line / len(labels)
+    totals = dict.fromkeys([*(name for name, _ in schema.columns), *schema.ids], 0.0)
+    totals |= {name: float(abs(own[name] - usual[name][labels]).sum()) for name in own}
+    totals.pop(STREAM, None)
+    whole = max(sum(totals.values()), 1e-30)
+    return {name: totals[name] / whole for name in sorted(totals, key=lambda name: -totals[name])}
+
+
+def _survey(ensemble: Ensemble, concept: Concept, row: Rows) -> Shares:
+    """Split the logits that the concept and the stream's members give a stored row."""
+    state = ensemble.state
+    weights = dict(zip(INPUTS, state.output.blend.coefficients.tolist(), strict=False))
+    state.version += 1
+    predict_rows(ensemble, row, calibrated=True)
+    shares = [*_of_stream(ensemble, weights)]
+    ensemble.pool.proba(concept, row)
+    shares += [
+        (sources, weights["leader"] * own) for sources, own in _of_concept(ensemble, concept)
+    ]
+    sources, logits = map(np.concatenate, zip(*shares, strict=True))
+    sources, places = np.unique(sources, return_inverse=True)
+    totals = np.zeros((len(sources), logits.shape[1]))
+    np.add.at(totals, places, logits - logits.mean(axis=1, keepdims=True))
+    return sources, totals

@@ -64,6 +64,9 @@ class Wording:
             reasons[name] = self._describe(name, ordered)
         return contributions, reasons
 
+    def feature(self, source: int) -> Any:
+        return self._trace(source)[0]
+
     def _trace(self, source: int) -> tuple[Any, Aspect]:
         if source >= FIRST_SIGNAL:
             return self.signals[source - FIRST_SIGNAL]

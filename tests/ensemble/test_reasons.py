@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
@@ -90,6 +91,20 @@ def model(seasons):
     (X, y), model = seasons([0, 1, 0], share=0.2), RBSRISEA(seed=1, max_concepts=2)
     model.learn_many(dicts(X), y)
     return model
+
+
+@pytest.mark.parametrize("delay", [None, 300])
+@pytest.mark.parametrize("cause", ["terminal_id", "amount"])
+def test_importances_credit_an_id_as_far_as_it_carries_the_model(cause, delay):
+    rng, model = np.random.default_rng(0), RBSRISEA(seed=1, label_delay=delay)
+    X = pd.DataFrame(
+        rng.integers(500, size=(10_000, 3)), columns=["terminal_id", "user_id", "amount"]
+    )
+    risky = X.terminal_id % 25 == 0 if cause == "terminal_id" else X.amount < 20
+    model.learn_many(X, rng.random(len(X)) < np.where(risky, 0.6, 0.005))
+    before, shares = dumps(model), model.importances()
+    assert shares.keys() == set(X) and shares[cause] > 0.75 and shares["user_id"] < 0.1
+    assert dumps(model) == before
 
 
 def test_importances_are_each_concepts_own(model):
