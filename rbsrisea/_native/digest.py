@@ -8,7 +8,6 @@ An edit to anything else, or to a comment, compiles nothing.
 import enum
 import hashlib
 import sys
-from collections.abc import Iterator
 from importlib import resources
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -18,6 +17,7 @@ import numba
 import numpy as np
 from numba.core import dispatcher, extending
 
+from rbsrisea._native import bytecode
 from rbsrisea._native.struct import ArrayField, LinkField, Struct
 
 # What these define is known by its name and their version.
@@ -74,16 +74,12 @@ def _describe(value: Any) -> tuple[Any, list[Any]]:
             inside = [getattr(value, name, None) for name in ("kind", "instance_class", "types")]
             return str(value), inside
         case CodeType():
-            arguments = value.co_argcount, value.co_kwonlyargcount, value.co_varnames
-            code = value.co_code, value.co_exceptiontable, value.co_names, value.co_freevars
-            return (arguments, code), [*value.co_consts]
+            return bytecode.instructions(value), [*value.co_consts]
         case FunctionType() | type() if _is_library(value.__module__):
             return (value.__module__, value.__qualname__), []
         case FunctionType():
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
             options = getattr(value, "options", None)  # those of `as_part`
-            defaults = value.__defaults__, value.__kwdefaults__
-            return "function", [value.__code__, options, defaults, cells, _named(value)]
+            return "function", [options, *bytecode.inputs(value, _is_library)]
         case type() if issubclass(value, Struct):
             return value.__qualname__, [_layout(field) for field in value.fields.values()]
         case enum.EnumType():
@@ -100,26 +96,6 @@ def _layout(field: Any) -> tuple[Any, ...]:
     if isinstance(field, LinkField):
         return field.name, field.kind, field.many
     return field.name, type(field.default)
-
-
-def _named(function: FunctionType) -> list[tuple[str, Any]]:
-    """The globals that a function may name, also as attributes of the modules among them."""
-    names = dict.fromkeys(_names(function.__code__))
-    found, scopes = [], [function.__globals__]
-    for scope in scopes:
-        for name in filter(scope.__contains__, names):
-            found.append((name, value := scope[name]))
-            is_ours = isinstance(value, ModuleType) and not _is_library(value.__name__)
-            if is_ours and all(vars(value) is not other for other in scopes):
-                scopes.append(vars(value))
-    return found
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
 
 
 def _is_library(module: str) -> bool:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import joblib
 from river.base import Base
 
 import rbsrisea
 from rbsrisea.evaluate.arrival import Arrival
+from rbsrisea.evaluate.identity import identify
 from rbsrisea.evaluate.learners import as_learner, is_model
 from rbsrisea.evaluate.prepare import reseed, warm_up
 from rbsrisea.evaluate.result import Result
@@ -66,7 +66,7 @@ class Cell:
             if isinstance(model, Base):  # it will be cloned, so its state plays no part
                 model = type(model), str(model), model._get_params()
             names = self.model_name, self.stream_name, rbsrisea.__version__
-            key = joblib.hash((names, self.seed, model, rows_digest, self.options))
+            key = identify((names, self.seed, model, rows_digest, self.options))
         except Exception:  # it has no stable identity, or is about to be reported as failing
             return None
         return folder / f"{key}.json"
