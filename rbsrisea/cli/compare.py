@@ -109,7 +109,7 @@ def _print(comparison: "Comparison", metric: str, control: str | None) -> None:
     firsts = [comparison.results(stream)[0] for stream in comparison.streams]
     streams = "; ".join(f"{r.stream_name} ({r.n_rows:,} rows, {r.scored})" for r in firsts)
     seeds = len({run.seed for run in comparison.runs})
-    cell = f"{seeds}; cells are means ± half their 95% interval" if seeds > 1 else "1"
+    cell = f"{seeds}; cells are means with their 95% interval" if seeds > 1 else "1"
     print_facts({"Streams": streams, "Seeds": cell, "Labels": comparison.labels})
     tables = {
         "": overview(comparison, comparison.streams[0] if len(firsts) == 1 else None, metric),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import itertools
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import stats
 from rbsrisea._base.params import require
 from rbsrisea.evaluate import significance
 from rbsrisea.evaluate.cells import Run
-from rbsrisea.evaluate.measures import COSTS, FADING, LOSSES, MEASURES, SCORES, WINDOWED
+from rbsrisea.evaluate.measures import COSTS, FADING, LOSSES, MEASURES, SCORES, WINDOWED, bounds
 from rbsrisea.evaluate.result import Result
 from rbsrisea.evaluate.significance import ALPHA, Significance
 
@@ -74,10 +75,13 @@ class Comparison:
     @property
     def notices(self) -> list[str]:
         """What may mislead, from the run with the best G-mean on each stream."""
+        outcomes = self._outcomes(self._shared())
+        repeated = set(outcomes.index[_repeats(outcomes)].get_level_values("stream"))
         return [
             f"{stream}: {notice}"
             for stream in self.streams
             for notice in max(self.results(stream), key=_gmean).notices
+            + ["Seeds that gave the same runs count as one observation."] * (stream in repeated)
         ]
 
     def results(self, stream: str) -> list[Result]:
@@ -98,16 +102,23 @@ class Comparison:
         return frame.reindex(columns=[*KEYS, *measures, "error"])
 
     def summary(self, stream: str | None = None) -> pd.DataFrame:
-        """A row per model: each measure's mean, and the half-width of its 95% interval.
+        """A row per model: each measure's `mean`, and its 95% interval from `low` to `high`.
 
-        The columns are pairs such as `("gmean", "mean")` and `("gmean", "interval")`. Intervals are
-        Student's, over seeds. Without `stream`, each seed's runs are first averaged over streams.
+        The columns are pairs such as `("gmean", "mean")`. Intervals are Student's, over seeds, and
+        end where the measure does. `interval` is the distance from the mean to the farther end.
+        Without `stream`, each seed's runs are first averaged over streams.
         """
-        runs = self._shared(stream).drop(columns=["stream", "error"])
+        shared = self._shared(stream)
+        runs = shared.drop(columns=["stream", "error"])
         by_seed = runs.groupby(["model", "seed"], sort=False).mean().groupby("model", sort=False)
-        counts = by_seed.count()
-        intervals = by_seed.sem() * stats.t.ppf(1 - ALPHA / 2, counts - 1)
-        table = pd.concat({"mean": by_seed.mean(), "interval": intervals}, axis=1)
+        means, counts = by_seed.mean(), by_seed.count()
+        reach = by_seed.sem() * stats.t.ppf(1 - ALPHA / 2, counts - 1)
+        n_distinct = self._outcomes(shared).groupby("stream").nunique().max()
+        reach.loc[n_distinct.index[n_distinct == 1], reach.columns.difference(COSTS)] = np.nan
+        least, most = np.array([*map(bounds, means.columns)]).T
+        low, high = np.maximum(means - reach, least), np.minimum(means + reach, most)
+        interval = np.maximum(means - low, high - means)
+        table = pd.concat({"mean": means, "interval": interval, "low": low, "high": high}, axis=1)
         return table.swaplevel(axis=1)[list(counts.columns)]
 
     def no_change(self, stream: str | None = None) -> pd.Series:
@@ -129,7 +140,7 @@ class Comparison:
 
     def significance(self, metric: str = "gmean") -> Significance | None:
         """Friedman's and Nemenyi's tests, or Wilcoxon's for two models. None for too few runs."""
-        return significance.all_pairs(self._blocks(metric))
+        return significance.all_pairs(self._blocks(metric), self._evidence(metric))
 
     def against(self, control: str | None = None, metric: str = "gmean") -> pd.DataFrame:
         """Holm's test of each model against a control, by default the first.
@@ -142,7 +153,8 @@ class Comparison:
         means = _undefined_last(self.table(metric).round(3) * self.direction(metric))
         signs = np.sign(means.rsub(means[control], axis=0))
         record = {"wins": signs > 0, "ties": signs == 0, "losses": signs < 0}
-        return significance.holm(blocks, control).assign(**{k: v.sum() for k, v in record.items()})
+        found = significance.holm(blocks, control, self._evidence(metric))
+        return found.assign(**{k: v.sum() for k, v in record.items()})
 
     def direction(self, metric: str) -> int:
         """1 where higher is better, and −1 where lower is."""
@@ -172,7 +184,26 @@ class Comparison:
         table = table[runs.model.unique()] * self.direction(metric)
         if runs.stream.nunique() >= ENOUGH_STREAMS:
             table = table.groupby("stream").mean()
+        elif metric not in COSTS:
+            table = table[~_repeats(self._outcomes(runs))]
         return _undefined_last(table)
+
+    def _outcomes(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """By stream and seed, a number for each model that is equal where its runs scored alike."""
+        scores = runs.drop(columns=[*KEYS, *COSTS, "error"])
+        runs = runs[KEYS].assign(outcome=pd.util.hash_pandas_object(scores, index=False))
+        return runs.pivot(index=["stream", "seed"], columns="model", values="outcome")
+
+    def _evidence(self, metric: str) -> pd.DataFrame:
+        """For each pair of models, the share of the blocks that are distinct observations."""
+        blocks = self._blocks(metric)
+        shares = pd.DataFrame(1.0, blocks.columns, blocks.columns)
+        if blocks.index.nlevels > 1 and metric not in COSTS:
+            outcomes = self._outcomes(self._shared()).loc[blocks.index]
+            repeaters = [name for name in outcomes if _repeats(outcomes[[name]]).any()]
+            for a, b in itertools.combinations(repeaters, 2):
+                shares.loc[a, b] = shares.loc[b, a] = 1 - _repeats(outcomes[[a, b]]).mean()
+        return shares
 
     def _overview(self) -> tuple[pd.DataFrame, list[str]]:
         means = self.summary().xs("mean", axis=1, level=1)
@@ -196,6 +227,12 @@ class Comparison:
 def _line(run: Run) -> dict[str, Any]:
     line = {name: value for name, value in vars(run).items() if name != "result"}
     return line | (run.result.measures if run.result else {})
+
+
+def _repeats(outcomes: pd.DataFrame) -> np.ndarray:
+    """The seeds under which all these models did just as under an earlier one, on that stream."""
+    streams = outcomes.index.get_level_values("stream")
+    return pd.MultiIndex.from_arrays([streams, *outcomes.to_numpy().T]).duplicated()
 
 
 def _gmean(result: Result) -> float:

@@ -75,12 +75,14 @@ def recognition(
 def judge_events(events: Iterable[Any], stretches: Sequence[Stretch]) -> dict[str, float]:
     raised = _by_stretch(events, stretches)
     origins = _founded_in(raised)
-    matches, running = [], None
+    matches, running, before = [], None, None
     for at, returns in enumerate(recurs(stretches)):
+        held = _longest_held(raised[at], stretches[at].stop, running)
         if returns:
-            origin = origins.get(_longest_held(raised[at], stretches[at].stop, running), at)
-            matches.append(origin < at and stretches[origin].concept == stretches[at].concept)
-        running = raised[at][-1][1] if raised[at] else running
+            origin = origins.get(held, at)
+            is_same = origin < at and stretches[origin].concept == stretches[at].concept
+            matches.append(is_same and held != before)  # one that never left hasn't come back
+        running, before = raised[at][-1][1] if raised[at] else running, held
     drifts = list(zip(stretches, raised, strict=True))[1:]
     return {
         "true_concepts": len({stretch.concept for stretch in stretches}),

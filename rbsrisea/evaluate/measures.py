@@ -24,11 +24,26 @@ def per_window(name: str) -> str:
     return name.removeprefix("window_").removeprefix("fading_")
 
 
-def show(name: str, value: float, interval: float = math.nan) -> str:
+def bounds(name: str) -> tuple[float, float]:
+    """The least and the most that a measure can be."""
+    score = per_window(name)
+    if score in ("kappa", "mcc", "kappa_t", "kappa_m"):
+        return -1 if score in ("kappa", "mcc") else -math.inf, 1
+    if score in (*METRICS, *BUDGET, "recognised"):
+        return 0, 1
+    return 0 if name in MEASURES else -math.inf, math.inf
+
+
+def show(name: str, value: float, low: float = math.nan, high: float = math.nan) -> str:
     """Write a value, with its interval if it has one; a dash if it is undefined."""
     if math.isnan(value):
         return "–"
     digits = 1 if name in RECOGNITION and name != "recognised" else 3 if value < 10 else 1
     if isinstance(value, int) or abs(value) >= 100:
         digits = 0
-    return f"{value:z,.{digits}f}" + ("" if math.isnan(interval) else f" ± {interval:,.{digits}f}")
+    write = f"{{:z,.{digits}f}}".format
+    if math.isnan(low):
+        return write(value)
+    if write(high - value) == write(value - low):
+        return f"{write(value)} ± {write(high - value)}"
+    return f"{write(value)} [{write(low)}, {write(high)}]"

@@ -2,6 +2,8 @@
 
 A tally has a column per class code, and the lines named below. The areas under the curves can't be
 added, so it holds them times a weight: a sum of tallies gives their weighted mean.
+
+No answer is a decision of its own, which is wrong for every class.
 """
 
 import numpy as np
@@ -18,7 +20,7 @@ METRICS = {
 FURTHER = {"mcc": "MCC", "kappa_t": "Kappa-temporal", "kappa_m": "Kappa-M", "log_loss": "Log loss"}
 AREAS = ("roc_auc", "average_precision")
 # The last three lines are the log loss, and the hits of the no-change and majority baselines.
-TRUE, CHOSEN, HITS, WEIGHT, AUC, AP, LOSS, NO_CHANGE, MAJORITY = range(N_LINES := 9)
+TRUE, CHOSEN, HITS, UNANSWERED, WEIGHT, AUC, AP, LOSS, NO_CHANGE, MAJORITY = range(N_LINES := 10)
 LEAST_PROBABILITY = 1e-15  # keeps the log loss finite, as in River
 NO_CLASS = -1  # the truth of an unlabelled row, and the decision on an unanswered one
 
@@ -40,6 +42,7 @@ def count(
     tally[TRUE] = confusion.sum(axis=1)
     tally[CHOSEN] = confusion[:, 1:].sum(axis=0)
     tally[HITS] = confusion.diagonal(1)
+    tally[UNANSWERED] = confusion[:, 0]
     return tally
 
 
@@ -136,41 +139,46 @@ def measure_all(tallies: np.ndarray, positive: int | None, n_classes: int) -> di
 
 def _correlation(lines: np.ndarray, code: int | None) -> np.ndarray:
     """Matthews' coefficient. It is 0 for constant decisions, and undefined for a single class."""
-    true, chosen, hits = lines[: HITS + 1]
+    true, chosen, hits = lines[: HITS + 1] if code is None else _against_rest(lines, code)
     rows = true.sum(axis=-1)
-    if code is None:  # no answer is a decision of its own
-        covariance = hits.sum(axis=-1) * rows - (true * chosen).sum(axis=-1)
-        of_truth = rows**2 - (true**2).sum(axis=-1)
-        of_chosen = rows**2 - (chosen**2).sum(axis=-1) - (rows - chosen.sum(axis=-1)) ** 2
-    else:
-        true, chosen, hits = true[..., code], chosen[..., code], hits[..., code]
-        covariance = hits * rows - true * chosen
-        of_truth, of_chosen = true * (rows - true), chosen * (rows - chosen)
+    covariance = hits.sum(axis=-1) * rows - (true * chosen).sum(axis=-1)
+    of_truth = rows**2 - (true**2).sum(axis=-1)
+    of_chosen = rows**2 - (chosen**2).sum(axis=-1) - (rows - chosen.sum(axis=-1)) ** 2
     found = np.where(of_chosen > 0, covariance / np.sqrt(of_truth * of_chosen), 0)
     return np.where(of_truth > 0, found, np.nan)
 
 
+def _against_rest(lines: np.ndarray, code: int) -> np.ndarray:
+    """The first three lines for two classes: this one, and all the others as one."""
+    own = lines[: UNANSWERED + 1, ..., code]
+    true, chosen, _, unanswered = lines[: UNANSWERED + 1].sum(axis=-1) - own
+    hits = np.maximum(true - unanswered - (own[CHOSEN] - own[HITS]), 0)  # faded counts are rounded
+    return np.stack([own[:UNANSWERED], [true, chosen, hits]], axis=-1)
+
+
+def _kappa(true: np.ndarray, chosen: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    rows = true.sum(axis=-1)
+    by_chance = (true * chosen).sum(axis=-1) / rows
+    kappa = (hits.sum(axis=-1) - by_chance) / (rows - by_chance)
+    return np.where((true > 0).sum(axis=-1) > 1, kappa, np.nan)
+
+
 def _of_one_class(lines: np.ndarray, code: int) -> tuple[np.ndarray, ...]:
-    rows = lines[TRUE].sum(axis=-1)
-    true, chosen, hits, weight, auc, ap = lines[:LOSS, ..., code]
-    recall = hits / true
-    specificity = 1 - (chosen - hits) / (rows - true)
+    true, chosen, hits, _, weight, auc, ap = lines[:LOSS, ..., code]
+    two = _against_rest(lines, code)
     f1 = np.where(true > 0, 2 * hits / (true + chosen), np.nan)
-    kappa = 2 * (hits * rows - true * chosen) / (true * (rows - chosen) + chosen * (rows - true))
-    kappa = np.where((true > 0) & (true < rows), kappa, np.nan)
-    gmean = np.sqrt(recall * specificity)
-    return recall, hits / chosen, f1, gmean, auc / weight, ap / weight, kappa
+    gmean = np.sqrt((two[HITS] / two[TRUE]).prod(axis=-1))
+    return hits / true, hits / chosen, f1, gmean, auc / weight, ap / weight, _kappa(*two)
 
 
 def _over_classes(lines: np.ndarray) -> tuple[np.ndarray, ...]:
-    true, chosen, hits, weight, auc, ap = lines[:LOSS]
-    present, rows = true > 0, true.sum(axis=-1)
+    true, chosen, hits, _, weight, auc, ap = lines[:LOSS]
+    present = true > 0
     several = np.where(present.sum(axis=-1) > 1, 1, np.nan)
 
     def mean(values: np.ndarray, where: np.ndarray = present) -> np.ndarray:
         return np.where(where, values, 0).sum(axis=-1) / where.sum(axis=-1)
 
-    by_chance = (true * chosen).sum(axis=-1) / rows
     return (
         mean(hits / true),
         mean(hits / np.maximum(chosen, 1)),
@@ -178,5 +186,5 @@ def _over_classes(lines: np.ndarray) -> tuple[np.ndarray, ...]:
         np.exp(mean(np.log(hits / true))) * several,
         mean(auc / weight, weight > 0),
         mean(ap / weight, weight > 0),
-        (hits.sum(axis=-1) - by_chance) / (rows - by_chance) * several,
+        _kappa(true, chosen, hits),
     )

@@ -1,6 +1,8 @@
 """Point out scores that would mislead."""
 
-from collections.abc import Collection, Hashable
+import itertools
+import sys
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from rbsrisea._schema.values import read_cell, seconds
 from rbsrisea.evaluate import tables
 from rbsrisea.evaluate.classes import Classes
+from rbsrisea.evaluate.concepts import read_stretches, recurs
 from rbsrisea.evaluate.feed import Batch
 from rbsrisea.evaluate.metrics import NO_CLASS
 from rbsrisea.evaluate.result import Result
@@ -43,6 +46,20 @@ def find_notices(result: Result, head: list[Batch], clocks: Collection[Hashable]
             for name in leaks(head, clocks)
         ]
     return notices
+
+
+def cut_short(concepts: Any, n_rows: int) -> list[str]:
+    """Say so if the true concepts first recur after the run's last row."""
+    if concepts is None:
+        return []
+    stretches = read_stretches(concepts, sys.maxsize if isinstance(concepts, Mapping) else None)
+    first = next(itertools.compress(stretches, recurs(stretches)), None)
+    if first is None or first.start < n_rows:
+        return []
+    return [
+        f"No concept recurs in these {n_rows:,} rows: the first does at row {first.start:,}. "
+        "Raise the limit to study recurrence."
+    ]
 
 
 def leaks(head: list[Batch], skipped: Collection[Hashable]) -> list[Hashable]:

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 
 ALPHA = 0.05
@@ -37,11 +38,12 @@ def mean_ranks(table: pd.DataFrame) -> pd.Series:
     return table.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
 
 
-def all_pairs(table: pd.DataFrame) -> Significance | None:
+def all_pairs(table: pd.DataFrame, evidence: ArrayLike = 1.0) -> Significance | None:
+    """`evidence` has the share of the rows that are distinct observations of each pair."""
     n_blocks, n_models = table.shape
     if n_blocks < 2 or n_models < 2:
         return None
-    statistic, p_value, pairs = _test(table)
+    statistic, p_value, pairs = _test(table, evidence)
     quantile = stats.studentized_range.isf(ALPHA, n_models, np.inf) / math.sqrt(2)
     return Significance(
         test="Friedman" if n_models > 2 else "Wilcoxon",
@@ -55,11 +57,11 @@ def all_pairs(table: pd.DataFrame) -> Significance | None:
     )
 
 
-def holm(table: pd.DataFrame, control: str) -> pd.DataFrame:
+def holm(table: pd.DataFrame, control: str, evidence: pd.DataFrame) -> pd.DataFrame:
     """Test each model's mean rank against the control's, with Holm's step-down correction."""
     ranks = mean_ranks(table)
     found = ranks.drop(control).to_frame("rank")
-    found["z"] = (found["rank"] - ranks[control]) / _rank_error(table)
+    found["z"] = (found["rank"] - ranks[control]) / _rank_error(table) * evidence[control] ** 0.5
     found["p_value"] = 2 * stats.norm.sf(found.z.abs())
     found = found.sort_values("p_value", kind="stable")
     found["p_holm"] = (found.p_value * np.arange(len(found), 0, -1)).cummax().clip(upper=1)
@@ -73,7 +75,7 @@ def _rank_error(table: pd.DataFrame) -> float:
     return math.sqrt(n_models * (n_models + 1) / (6 * n_blocks))
 
 
-def _test(table: pd.DataFrame) -> tuple[float, float, pd.DataFrame]:
+def _test(table: pd.DataFrame, evidence: ArrayLike) -> tuple[float, float, pd.DataFrame]:
     pairs = pd.DataFrame(1.0, table.columns, table.columns)
     if (table.nunique(axis=1) == 1).all():  # the tests divide by zero when all is tied
         return 0.0, 1.0, pairs
@@ -82,12 +84,12 @@ def _test(table: pd.DataFrame) -> tuple[float, float, pd.DataFrame]:
         pairs.iloc[0, 1] = pairs.iloc[1, 0] = p_value
     else:
         statistic, p_value = stats.friedmanchisquare(*table.to_numpy().T)
-        pairs.iloc[:, :] = _nemenyi(table)
+        pairs.iloc[:, :] = _nemenyi(table, evidence)
     return statistic, p_value, pairs
 
 
-def _nemenyi(table: pd.DataFrame) -> np.ndarray:
+def _nemenyi(table: pd.DataFrame, evidence: ArrayLike) -> np.ndarray:
     """The p-value of each pair's difference in mean rank, by the studentized range."""
     ranks = mean_ranks(table)[table.columns].to_numpy()
-    z = np.abs(ranks[:, None] - ranks) / _rank_error(table)
+    z = np.abs(ranks[:, None] - ranks) / _rank_error(table) * np.sqrt(np.asarray(evidence))
     return stats.studentized_range.sf(z * math.sqrt(2), len(ranks), np.inf)

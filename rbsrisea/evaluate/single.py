@@ -11,7 +11,7 @@ from rbsrisea.evaluate.arrival import Arrival, Delay, Duration
 from rbsrisea.evaluate.compiled import LoopRunner
 from rbsrisea.evaluate.feed import Feed
 from rbsrisea.evaluate.learners import as_learner, declare, parameters, title
-from rbsrisea.evaluate.notices import find_notices
+from rbsrisea.evaluate.notices import cut_short, find_notices
 from rbsrisea.evaluate.record import Record, Scoring
 from rbsrisea.evaluate.result import Result
 from rbsrisea.evaluate.runners import BatchRunner, RowRunner, Runner, final_step
@@ -150,6 +150,7 @@ def prequential(
         **record.sum_up(),
     )
     result.notices = find_notices(result, feed.head(), arrival.columns)
+    result.notices += cut_short(concepts, result.n_rows)
     return result
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 ALL_STREAMS = "all streams"
 NO_CHANGE = "(no change)"
+_SHOWN = ["mean", "low", "high"]
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash ", "~": r"\textasciitilde ", "^": r"\textasciicircum "}
@@ -38,7 +39,7 @@ def cells(
     """A row per model and a column per measure, each cell a mean ± its interval."""
     summary, naive = comparison.summary(stream), comparison.no_change(stream)
     names = [name for name in measures if name in summary and summary[name, "mean"].notna().any()]
-    columns = {heading(n): [show(n, *pair) for pair in summary[n].to_numpy()] for n in names}
+    columns = {heading(n): [show(n, *own) for own in summary[n][_SHOWN].values] for n in names}
     table = pd.DataFrame(columns, summary.index.rename("Model"))
     if naive.index.isin(names).any():
         table.loc[NO_CHANGE] = [show(name, naive.get(name, float("nan"))) for name in names]
@@ -87,7 +88,7 @@ def by_stream(
     ranks = (means.round(3) * comparison.direction(metric)).rank(axis=1, ascending=False)
     lines = []
     for stream, own in ranks.iterrows():
-        summary, line = comparison.summary(stream)[metric], {}
+        summary, line = comparison.summary(stream)[metric][_SHOWN], {}
         for model, rank in own.dropna().items():
             text = escape(f"{show(metric, *summary.loc[model])} ({rank:g})")
             line[model] = bold(text) if rank == own.min() else text
@@ -107,8 +108,8 @@ def to_csv(comparison: "Comparison") -> str:
     """Every measure's mean and interval, in full precision, per stream and model."""
     parts, protocol = dict(_parts(comparison)), comparison.protocol
     table = _stack({name: comparison.summary(stream) for name, stream in parts.items()})
-    table.columns = [f"{name}_interval" if kind == "interval" else name for name, kind in table]
-    table = table.rename_axis(["stream", "model"]).reset_index().copy()
+    table.columns = [name if kind == "mean" else f"{name}_{kind}" for name, kind in table]
+    table = table.copy().rename_axis(["stream", "model"]).reset_index()
     naive = pd.DataFrame({name: comparison.no_change(stream) for name, stream in parts.items()}).T
     table = table.join(naive.add_prefix("no_change_"), on="stream")
     models = {name: json.dumps(own) for name, own in protocol.pop("models").items()}

@@ -16,7 +16,7 @@ def test_a_second_call_resumes(command, export):
     arguments = "compare", export, "demo", *SMALL, "-m", "ucb", "-m", "sea", "-o", "study", "--json"
     first = command(*arguments).json
     assert (len(first["runs"]), first["significance"]["test"]) == (8, "Wilcoxon")
-    assert first["summary"]["UCB"]["gmean"].keys() == {"mean", "interval"}
+    assert first["summary"]["UCB"]["gmean"].keys() == {"mean", "interval", "low", "high"}
     assert command(*arguments).json == first  # down to the times measured
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from rbsrisea.evaluate import Comparison
 from rbsrisea.evaluate.cells import Run
+from rbsrisea.report import tables
 
 
 def comparison(gmeans, by="seed"):
@@ -26,7 +27,37 @@ def comparison(gmeans, by="seed"):
 
 def test_students_interval():
     summary = comparison({"a": [0.7, 0.8, 0.9]}).summary()
-    assert summary["gmean"].loc["a"].tolist() == pytest.approx([0.8, 4.302653 * 0.1 / 3**0.5])
+    reach = 4.302653 * 0.1 / 3**0.5
+    assert summary["log_loss"].loc["a"].to_dict() == pytest.approx(
+        {"mean": 0.8, "interval": reach, "low": 0.8 - reach, "high": 0.8 + reach}
+    )
+
+
+def test_an_interval_ends_where_its_measure_does():
+    found = comparison({"wide": [0.5, 1.0, None], "b": [0.5, 0.6, None]})
+    assert found.summary()["gmean"].loc["wide"].tolist() == [0.75, 0.75, 0, 1]
+    assert found.summary()["seconds"].loc["wide", "low"] == 0
+    found = comparison({"high": [0.7, 0.8, 0.9], "narrow": [0.49, 0.5, 0.51]})
+    shown = tables.cells(found, measures=["gmean"])["G-mean"]
+    assert (shown["high"], shown["narrow"]) == ("0.800 [0.552, 1.000]", "0.500 ± 0.025")
+
+
+def test_identical_runs_are_one_observation():
+    found = comparison({"a": [0.9] * 10, "b": [0.5] * 10})
+    assert found.significance() is None and not found.against("a").differs.any()
+    assert found.summary()["gmean", "interval"].isna().all()
+    assert found.notices == ["s: Seeds that gave the same runs count as one observation."]
+    assert found.significance("seconds").n_blocks == 10  # each run is timed anew
+
+
+def test_a_random_third_model_does_not_part_two_deterministic_ones():
+    varied = [0.5 + seed / 100 for seed in range(30)]
+    found = comparison({"a": [0.9] * 30, "b": [0.1] * 30, "c": varied})
+    once = comparison({"a": [0.9], "b": [0.1], "c": [0.5]})
+    pairs = found.significance().pairs
+    assert pairs.loc["a", "c"] < 0.05 < pairs.loc["a", "b"] and not found.notices
+    assert found.against("a").differs.to_dict() == {"c": True, "b": False}
+    assert found.against("a").z["b"] == pytest.approx(once.against("a").z["b"])
 
 
 def test_friedman_and_nemenyi_on_a_worked_example():
@@ -54,7 +85,7 @@ def test_two_models_get_wilcoxons_test():
 
 
 def test_ties_and_too_few_runs():
-    assert comparison({name: [0.5] * 3 for name in "abc"}).significance().p_value == 1
+    assert comparison({name: [0.5] * 3 for name in "abc"}, "stream").significance().p_value == 1
     assert comparison({"a": [0.5], "b": [0.6]}).significance() is None
 
 

@@ -1,6 +1,8 @@
 import math
 
 import numpy as np
+import pytest
+from river import dummy
 
 from rbsrisea import streams
 from rbsrisea.baselines import LearnNIE
@@ -68,3 +70,21 @@ def test_a_generator_supplies_its_concepts():
     assert [stretch[:2] for stretch in result.stretches] == [(0, 400), (400, 800), (800, 1_200)]
     assert result.recognition["members_per_drift"] == result.model.n_trained / 3
     assert "recognised" not in result.recognition
+
+
+@pytest.mark.parametrize("later", [[], [(210, "recurring", 0)]])
+def test_a_model_that_never_changes_its_concept_recognises_none(later):
+    found = recognition([(10, "new", 0), *later], ["a"] * 100 + ["b"] * 100 + ["a"] * 100)
+    assert (found["recurrences"], found["recognised"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "concepts", [{0: "a", 20: "b", 40: "a"}, [*"a" * 20, *"b" * 20, *"a" * 20]]
+)
+def test_a_limit_before_the_first_recurrence_is_pointed_out(concepts):
+    def notices(limit):
+        rows = [({}, row % 2) for row in range(60)]
+        return prequential(dummy.NoChangeClassifier(), rows, concepts=concepts, limit=limit).notices
+
+    assert "No concept recurs in these 40 rows: the first does at row 40." in notices(40)[0]
+    assert notices(41) == notices(None) == []

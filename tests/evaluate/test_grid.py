@@ -91,6 +91,12 @@ def test_the_cache_notices_other_rows_parameters_options_and_damage(stream, tmp_
     assert runs_again(delay=3)
 
 
+def test_deterministic_models_on_the_same_rows_are_one_observation(stream):
+    models = [naive_bayes.GaussianNB(), dummy.NoChangeClassifier()]
+    assert compare(models, list(stream), seeds=6).significance() is None
+    assert compare(models, stream, seeds=3).significance().n_blocks == 3  # a seed draws new rows
+
+
 def test_parallel_runs_give_the_same_and_outlive_a_dying_worker(stream):
     class Fatal(base.Classifier):
         def learn_one(self, x, y):

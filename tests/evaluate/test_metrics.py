@@ -100,6 +100,20 @@ def test_an_unanswered_row_is_a_miss_but_no_alarm():
     result = prequential(Echo(), rows)
     assert (result.n_rows, result.n_unanswered) == (5, 3)
     assert (result.scores["recall"], result.scores["precision"]) == (0.5, 1)
+    assert result.scores["gmean"] == pytest.approx(math.prod(result.recalls.values()) ** 0.5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_an_unanswered_row_is_wrong_in_every_score(n_classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=400)
+    chosen = np.where(rng.random(400) < 0.6, y, rng.integers(-1, n_classes, size=400))
+    rows = [({c: 1.0} if c >= 0 else {}, label) for c, label in zip(chosen, y, strict=True)]
+    scores = prequential(Echo(), rows, positive=1).scores
+    pair = (y == 1).astype(int), np.where(chosen < 0, -1, chosen == 1)
+    recalls = sk.recall_score(*pair, labels=[0, 1], average=None)
+    expected = recalls.prod() ** 0.5, sk.cohen_kappa_score(*pair), sk.matthews_corrcoef(*pair)
+    assert (scores["gmean"], scores["kappa"], scores["mcc"]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("shares", [[0.97, 0.03], [0.7, 0.2, 0.1]])

@@ -10,7 +10,9 @@ from rbsrisea import report
 
 def test_csv_holds_the_summary_and_no_formula(comparison):
     table = pd.read_csv(io.StringIO(report.to_csv(comparison))).set_index(["stream", "model"])
-    line = table.loc[("all streams", "'=1|2"), ["gmean", "gmean_interval"]]
+    line = table.loc[
+        ("all streams", "'=1|2"), ["gmean", "gmean_interval", "gmean_low", "gmean_high"]
+    ]
     assert line.tolist() == pytest.approx(comparison.summary()["gmean"].loc["=1|2"].tolist())
     assert len(table) == 3 * 3
 
