@@ -33,6 +33,7 @@ SPELLINGS = {
     "NA": CLEAN.replace("\n,", "\nNA,").replace(",,", ",NA,"),
     "dashes": CLEAN.replace("\n,", "\n-,"),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "some trailing delimiters": CLEAN.replace("1\n", "1,,\n"),
     "no last newline": CLEAN[:-1],
     "money": CLEAN.replace("1.5", "$1.50").replace("-20.25", "($20.25)"),
     "labels with a point": CLEAN.replace("1\n", "1.0\n"),
@@ -104,7 +105,7 @@ def test_thousands_follow_the_decimal_mark(file):
 
 
 @pytest.mark.parametrize(
-    "text", ["2024-02-13 10:00", "2024-02-13T12:00:00+02:00", "13.02.2024 10:00", "2/13/2024 10:00"]
+    "text", ["2024-02-13 10:00", "2024-02-13T10:00:00Z", "13.02.2024 10:00", "2/13/2024 10:00"]
 )
 def test_dates(file, text):
     assert list(read(file(f"t,y\n{text},1\n"))) == [({"t": datetime(2024, 2, 13, 10)}, 1)]
@@ -168,6 +169,52 @@ def test_a_tsv_is_split_on_tabs(file, name, n_before, notes):
     assert [x["note, long, free"] for x, _ in read(file(text, name))] == notes
     text = "y\tnote\n" + "".join(f"0\t{note}\n" for note in notes)
     assert [x["note"] for x, _ in read(file(text, name), "y")] == notes
+
+
+@pytest.mark.parametrize("n_before", [0, 200])
+def test_each_row_is_read_by_its_own_quoting_and_keeps_its_line(file, n_before):
+    rows = {
+        '"a ""b"", c","x"': ('a "b", c', "x"),
+        '"5\\" disk","C:\\new"': ('5" disk', "C:\\new"),
+        '"Heroes" live,"x"': ('"Heroes" live', "x"),
+        '"two\n\nlines", "C:\\\\share"': ("two\n\nlines", "C:\\\\share"),
+        '\ufeff"a,b': ('\ufeff"a', "b"),
+    }
+    text = "a,b,y\n" + "p,q,0\n" * n_before + "".join(f"{row},1\n\n" for row in rows) * 9
+    assert [(x["a"], x["b"]) for x, _ in read(file(text))][n_before:] == [*rows.values()] * 9
+    with pytest.raises(ReadError, match=f"line {text.count(chr(10)) + 1}: expected 3 cells"):
+        list(read(file(text + "p,q\n")))
+
+
+def test_a_row_with_a_stray_quote_and_a_quoted_delimiter_is_refused(file):
+    with pytest.raises(ReadError, match=r"line 3: the quotes .* write its own quote twice"):
+        list(read(file('a,b,y\np,q,0\n"Heroes" live,"Oslo, N",1\n')))
+
+
+def test_single_quotes_are_quotes_only_around_whole_cells(file):
+    weka = "a,y\n'Oslo, N',0\n'it\\'s',1\n"
+    assert [x["a"] for x, _ in read(file(weka))] == ["Oslo, N", "it's"]
+    speech = "a,y\nsaid 'no' twice,0\n'tis,1\n"
+    assert [x["a"] for x, _ in read(file(speech))] == ["said 'no' twice", "'tis"]
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [
+        ("1,5;2,5;0\n", [1.5, 2.5]),
+        ("1,a|b,0\n", [1, "a|b"]),
+        ("1,\t2,\t0\n", [1, 2]),
+        ("1\ta,b,c,d\t0\n", [1, "a,b,c,d"]),
+        ('  1   "a, b"  0\n', [1, "a, b"]),
+    ],
+)
+def test_the_delimiter_is_found_among_other_marks_in_every_line(file, text, x):
+    assert [[*row.values()] for row, _ in read(file(text * 5))] == [x] * 5
+
+
+def test_a_number_may_mark_a_gap(file):
+    X, _ = read(file("a,y\n" + "1.5,0\n-999,1\n" * 200), missing=["-999"]).arrays()
+    assert X["a"].to_pylist() == [1.5, None] * 200
 
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between(file):

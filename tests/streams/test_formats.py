@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -93,7 +93,7 @@ def test_json_lines(file):
     text = '{"a": {"b": 1}, "t": "2024-01-02T03:00+01:00", "y": true}\n\n{"new": "x", "a": null}\n'
     source = read(file(text, "events"), "y")
     assert list(source) == [
-        ({"a.b": 1, "t": datetime(2024, 1, 2, 2)}, True),
+        ({"a.b": 1, "t": datetime(2024, 1, 2, 2, tzinfo=UTC)}, True),
         ({"new": "x", "a": None}, None),
     ]
     found = source.summary
@@ -190,4 +190,5 @@ def test_keels_features_are_its_inputs(file, outputs):
 )
 def test_java_date_patterns(file, pattern, text, microsecond):
     path = file(f'@attribute t date "{pattern}"\n@attribute y real\n@data\n"{text}",1', "a.arff")
-    assert list(read(path)) == [({"t": datetime(2024, 7, 1, 10, 0, 0, microsecond)}, 1)]
+    zone = UTC if pattern[-1] != "S" else None
+    assert list(read(path)) == [({"t": datetime(2024, 7, 1, 10, 0, 0, microsecond, zone)}, 1)]

@@ -12,6 +12,7 @@ from rbsrisea.streams.files._cells import Column
 from rbsrisea.streams.files._input import Block, Fault, shown
 from rbsrisea.streams.files._java_dates import JavaDate
 from rbsrisea.streams.files._options import Options, Selection, find
+from rbsrisea.streams.files._times import to_python
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -155,7 +156,7 @@ class ArffReader:
         for at in sorted(found.keys() & self._kept.keys()):
             indices, cells = zip(*found[at], strict=True)
             values = self._kept[at].convert(cells, [lines[index][0] for index in indices])
-            for index, value in zip(indices, values.to_pylist(), strict=True):
+            for index, value in zip(indices, to_python(values), strict=True):
                 rows[index][self._kept[at].name] = value
         return rows
 

@@ -45,10 +45,10 @@ class Column:
     def as_time(self, pattern: str) -> "Column":
         kinds = {_times.ISO: "an ISO 8601 date", _times.OF_DAY: _times.OF_DAY}
         type_ = pa.time64("us") if pattern == _times.OF_DAY else _times.TIME
-        parse = partial(_times.parse, pattern=pattern)
+        parse = partial(self._parse_times, pattern)
         return self._settle(kinds.get(pattern, f"a date like {pattern}"), type_, parse)
 
-    def convert(self, cells: Any, lines: Sequence[int] | None = None) -> Any:
+    def convert(self, cells: Any, lines: Any = None) -> Any:
         """Convert strings, with nulls for missing cells. `lines` are their lines in the file."""
         try:
             return self._convert(cells, lines)
@@ -58,12 +58,28 @@ class Column:
             self.as_text()
             return cells
 
-    def _convert(self, cells: Any, lines: Sequence[int] | None) -> Any:
+    def plain_numbers(self, cells: Any) -> Any:
+        """A shortcut for most blocks: the numbers, or None unless all are plain and finite."""
+        if self._parse != self._parse_numbers:
+            return None
+        if self._decimal == ",":
+            if pc.any(pc.match_substring(cells, ".")).as_py():
+                return None
+            cells = pc.replace_substring(cells, ",", ".")
+        try:
+            numbers = cells.cast(self.type)
+        except pa.ArrowInvalid:
+            return None
+        return numbers if self.type == "int64" or pc.all(pc.is_finite(numbers)).as_py() else None
+
+    def _convert(self, cells: Any, lines: Any) -> Any:
         if self.type == pa.string():
             return cells
+        if (numbers := self.plain_numbers(cells)) is not None:
+            return numbers
         filled = pc.if_else(pc.match_substring_regex(cells, GAP), None, cells)
         if self._parse is None and filled.null_count < len(filled):
-            (self._follow_type if self.told else self._detect)(filled.drop_null())
+            self._detect(filled.drop_null())
         if self.type == pa.string():
             return cells
         values = self._parse(filled) if self._parse else pa.nulls(len(cells))
@@ -77,9 +93,10 @@ class Column:
     def _misfit(self, cell: str, line: int | None) -> Fault:
         infinite = self._kind == "a number" and _fits(_floats, pa.array([cell]))
         kind = "a finite number" if infinite and self._decimal == "." else self._kind
+        dated = "set date_format, " if self.type in (_times.TIME, _times.ZONED) else ""
         return Fault(
             f"{shown(cell)} in column {shown(self.name)} is not {kind}, as its other values are; "
-            "correct it, name it in missing, or name the column in categories or drop",
+            f"correct it, {dated}name it in missing, or name the column in categories or drop",
             line,
         )
 
@@ -88,42 +105,19 @@ class Column:
         return self
 
     def _detect(self, cells: Any) -> None:
-        if self._has_date_format(cells[:5]):
+        if self._has_date_format(cells if self.told else cells[:5]):
             return
-        if _mostly(cells[:50], r"^\d{19,}$") and not _fits(_integers, cells):
-            self.as_text()  # ids that floats would round
-        elif _fits(_floats, cells):
-            self.as_number()
-        elif _mostly(cells, _times.DATE):
-            self._as_dates(_matching(cells, _times.DATE))
-        elif _mostly(cells, _times.CLOCK):
-            self.as_time(_times.OF_DAY)
-        elif _are_measurements(_undress(cells[:SAMPLE])):
-            self.as_number()
-        elif _mostly(cells, _FLAG):
-            self._settle("true or false", pa.bool_(), _flags)
-        else:
-            self.as_text()
-
-    def _follow_type(self, cells: Any) -> None:
-        """Find how the kind is written. To a model, flags and times are numbers too."""
-        if self._has_date_format(cells):
-            return
-        forms = [NUMBER, _FLAG] * (self.told == "number") + [_times.DATE, _times.CLOCK]
-        found = {
-            form: _matching(_undress(cells) if form == NUMBER else cells, form) for form in forms
-        }
-        form = max(forms, key=lambda form: len(found[form]))
-        if not len(found[form]):
-            return
+        form = _commonest_form(cells, self.told) if self.told else _usual_form(cells)
         if form == NUMBER:
             self.as_number()
         elif form == _FLAG:
             self._settle("true or false", pa.bool_(), _flags)
         elif form == _times.DATE:
-            self._as_dates(found[form])
-        else:
+            self._as_dates(_matching(cells, form))
+        elif form == _times.CLOCK:
             self.as_time(_times.OF_DAY)
+        elif not self.told:
+            self.as_text()
 
     def _has_date_format(self, cells: Any) -> bool:
         pattern = self._options.date_format
@@ -145,9 +139,15 @@ class Column:
                 + "; set date_format, or name the column in categories or drop"
             )
 
+    def _parse_times(self, pattern: str, cells: Any) -> Any:
+        if self.type == _times.ZONED or _times.have_offsets(cells, pattern):
+            self.type = _times.ZONED
+            return _times.parse_zoned(cells, pattern)
+        return _times.parse(cells, pattern)
+
     def _parse_numbers(self, cells: Any) -> Any:
         if self._decimal == "," or not _fits(_floats, cells):
-            cells = _plain_numbers(cells, self._decimal)
+            cells = _respell_numbers(cells, self._decimal)
         if self.type == pa.int64() and _fits(_integers, cells):
             return _integers(cells)
         self.type, numbers = pa.float64(), _floats(cells)
@@ -162,7 +162,7 @@ def without(cells: Any, words: Sequence[str]) -> Any:
 def decimal_mark(columns: Iterable[Any], delimiter: str) -> str:
     """Tell from a file's first cells whether its decimals follow a point or a comma."""
     marked = (cells.filter(pc.match_substring_regex(cells, "[.,]")) for cells in columns)
-    samples = (_undress(cells[:SAMPLE]) for cells in marked if len(cells))
+    samples = (_strip_units(cells[:SAMPLE]) for cells in marked if len(cells))
     cells = pa.chunked_array([cells for cells in samples if _mostly(cells, NUMBER)], pa.string())
     if not pc.any(pc.match_substring(cells, ",")).as_py():
         return "."
@@ -176,6 +176,23 @@ def decimal_mark(columns: Iterable[Any], delimiter: str) -> str:
     return "," if only_comma > only_point else "."
 
 
+def _usual_form(cells: Any) -> str | None:
+    """The form that nearly all cells have, or None for categories."""
+    if _mostly(cells[:50], r"^\d{19,}$") and not _fits(_integers, cells):
+        return None  # ids that floats would round
+    if _fits(_floats, cells):
+        return NUMBER
+    form = next((f for f in (_times.DATE, _times.CLOCK, _FLAG) if _mostly(cells, f)), None)
+    return form or (NUMBER if _are_measurements(_strip_units(cells[:SAMPLE])) else None)
+
+
+def _commonest_form(cells: Any, kind: str) -> str | None:
+    """How a kind from `types` is written. To a model, flags and times are numbers too."""
+    forms = [NUMBER, _FLAG] * (kind == "number") + [_times.DATE, _times.CLOCK]
+    counts = {f: len(_matching(_strip_units(cells) if f == NUMBER else cells, f)) for f in forms}
+    return max(forms, key=counts.__getitem__) if any(counts.values()) else None
+
+
 def _integers(cells: Any) -> Any:
     return cells.cast(pa.int64())
 
@@ -184,7 +201,7 @@ def _floats(cells: Any) -> Any:
     return cells.cast(pa.float64())
 
 
-def _undress(cells: Any) -> Any:
+def _strip_units(cells: Any) -> Any:
     """Take off what spreadsheets put on numbers: units, spaces between thousands, odd minuses."""
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
     cells = pc.replace_substring_regex(cells, r" ?[$€£¥%] ?", "")
@@ -192,8 +209,8 @@ def _undress(cells: Any) -> Any:
     return pc.replace_substring_regex(cells, r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$", r"-\1\2")
 
 
-def _plain_numbers(cells: Any, decimal: str) -> Any:
-    cells = _undress(cells)
+def _respell_numbers(cells: Any, decimal: str) -> Any:
+    cells = _strip_units(cells)
     cells = pc.if_else(pc.match_substring_regex(cells, _DECIMAL[decimal]), cells, None)
     cells = pc.replace_substring(cells, "," if decimal == "." else ".", "")
     return pc.replace_substring(cells, ",", ".")

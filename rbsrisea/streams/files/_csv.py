@@ -1,170 +1,101 @@
 """CSV, TSV and other delimited text."""
 
-import contextlib
 import itertools
+import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from rbsrisea.streams.files import _dialect, _formulas
-from rbsrisea.streams.files._cells import Column, decimal_mark, without
-from rbsrisea.streams.files._dialect import Record
+from rbsrisea.streams.files import _dialect, _formulas, _rows
+from rbsrisea.streams.files._cells import NUMBER, Column, decimal_mark, without
 from rbsrisea.streams.files._header import ROW_NAMES, split_header, total_fault
 from rbsrisea.streams.files._input import Block, Fault
 from rbsrisea.streams.files._options import Options
-from rbsrisea.streams.files._quotes import Quotes
+from rbsrisea.streams.files._rows import Rows
 
 
 class CsvReader:
-    """Arrow parses each block. One that it refuses is read by rows, to mend or name the fault."""
-
     def __init__(self, blocks: Iterator[Block], options: Options) -> None:
         first = next(blocks)
         self._options = options
-        self._dialect, width = _dialect.detect(
-            first.text, options.delimiter, options.format == "tsv"
-        )
-        self._blocks = Quotes(*self._dialect, width).mend(itertools.chain([first], blocks))
-        first = next(self._blocks)
-        self._recent = deque([first], maxlen=2)  # the last blocks that held rows
-        records = list(self._dialect.records(first))
+        self._marks_gaps_by_number = any(re.match(NUMBER, word) for word in options.missing)
+        dialect = _dialect.detect(first.text, options.delimiter, options.format == "tsv")
+        self._blocks = _rows.split(itertools.chain([first], blocks), dialect)
+        groups = next(self._blocks, [])
         quoted = first.text.rstrip().rpartition("\n")[2].startswith('"')
-        names, above = split_header(records, options, quoted)
+        names, above = split_header(groups, options, quoted)
         self._names = _formulas.unescape(pa.array(names)).to_pylist()
         self.selection = options.select(self._names)
         if names[0] == ROW_NAMES and ROW_NAMES not in self.selection.categories:
             self.selection = self.selection._replace(dropped=self.selection.dropped | {ROW_NAMES})
-        rows = self._rows(record for record in records if record.line > above)
-        self._kept = [name for name in self._names if name not in self.selection.dropped]
-        if not self._kept:
+        self._first = self._merge([rows.where(rows.lines > above) for rows in groups])
+        cells, categories = self._kept(self._first), self.selection.categories
+        if not cells:
             raise Fault("every column is dropped")
-        self._width = len(rows[0].cells) if rows else len(self._names)
-        cells = self._split(rows)
-        self._decimal = options.decimal or decimal_mark(
-            (cells[name] for name in self._kept if name not in self.selection.categories),
-            self._dialect.delimiter,
+        decimal = options.decimal or decimal_mark(
+            (self._clean(cells[name]) for name in cells if name not in categories),
+            dialect.delimiter,
         )
-        self._columns = {name: Column(name, options, self._decimal) for name in self._kept}
-        for name in self.selection.categories - self.selection.dropped:
+        self._columns = {name: Column(name, options, decimal) for name in cells}
+        for name in categories & cells.keys():
             self._columns[name].as_text()
-        self._first = self._convert_rows(rows, cells)
 
     def __iter__(self) -> Iterator[pa.Table]:
-        yield self._first
-        for block in self._blocks:
-            table = None
-            if cells := self._parse_with_arrow(block):
-                with contextlib.suppress(Fault):
-                    table = self._convert(cells, None)
-            if table is None:
-                table = self._convert_rows(self._rows(self._dialect.records(block)))
-            if len(table):
-                self._recent.append(block)
-            yield table
-        self._check_last_row()
+        recent: deque[Rows] = deque(maxlen=2)
+        for rows in itertools.chain([self._first], map(self._merge, self._blocks)):
+            if len(rows.lines):
+                recent.append(rows)
+                yield self._convert(rows)
+        if recent:
+            self._check_last_row(pa.concat_tables(rows.cells for rows in recent), recent[-1])
 
-    def _rows(self, records: Iterable[Record]) -> list[Record]:
-        """Without labels, a row of empty cells counts, so that answers line up with the rows."""
-        width = 0 if self._options.labelled or len(self._names) == 1 else len(self._names)
-        return [row for row in records if len(row.cells) == width or not row.is_blank]
+    def _merge(self, groups: list[Rows]) -> Rows:
+        """The rows in their order, with one cell for each name."""
+        width, fitting, misfits = len(self._names), [], []
+        for rows in groups:
+            short = rows.cells.num_columns < width
+            # Without labels, a row of empty cells counts, so that answers line up with the rows.
+            if short or width == 1 or self._options.labelled:
+                rows = rows.where(rows.filled())
+            if len(bad := np.flatnonzero(rows.filled(0 if short else width))):
+                misfits += rows.take(bad[:1]).records()
+            elif not short:
+                fitting.append(Rows(rows.lines, rows.cells.select(range(width))))
+        if row := min(misfits, default=None):
+            cause = f"expected {width:,} cells, and found {len(row.cells):,}"
+            raise total_fault(row) or Fault(cause, row.line)
+        if not fitting:
+            return Rows(np.arange(0), pa.table(dict.fromkeys(self._names, pa.array([], "string"))))
+        lines, tables = zip(*fitting, strict=True)
+        merged = Rows(np.concatenate(lines), pa.concat_tables(tables))
+        return merged if len(fitting) == 1 else merged.take(merged.lines.argsort())
 
-    def _convert_rows(self, rows: list[Record], cells: dict[str, Any] | None = None) -> pa.Table:
-        try:
-            return self._convert(cells or self._split(rows), rows)
-        except Fault as fault:
-            totals = (total_fault(row) for row in rows if row.line == fault.line)
-            raise next(totals, None) or fault from None
-
-    def _check_last_row(self) -> None:
-        """Under a column of categories, a last row of totals fits every type."""
-        line = self._recent[-1].text.rstrip(f" \n{self._dialect.delimiter}").rpartition("\n")[2]
-        if not any(map(total_fault, self._dialect.records(Block(1, line)))):
-            return
-        records = (row for block in self._recent for row in self._dialect.records(block))
-        *rows, last = (row for row in records if not row.is_blank)
-        at = next(at for at, cell in enumerate(last.cells) if cell.strip())
-        is_category = {*self._names[at : at + 1]} & {
-            *self.selection.categories,
-            self.selection.target,
-        }
-        is_new = all(row.cells[at : at + 1] != [last.cells[at]] for row in rows)
-        if len(rows) > 2 and is_new and not is_category and (fault := total_fault(last)):
-            raise fault
-
-    def _split(self, rows: list[Record]) -> dict[str, Any]:
-        width = len(self._names)
-        for line, cells in rows:
-            if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
-                fault = Fault(f"expected {width:,} cells, and found {len(cells):,}", line)
-                raise total_fault(Record(line, cells)) or fault
-        columns = zip(*(row.cells for row in rows), strict=False) if rows else [()] * width
-        return {
-            name: self._clean(pa.array(cells, pa.string()))
-            for name, cells in zip(self._names, columns, strict=False)
-            if name not in self.selection.dropped
-        }
+    def _kept(self, rows: Rows) -> dict[str, Any]:
+        named = zip(self._names, rows.cells.columns, strict=True)
+        return {name: cells for name, cells in named if name not in self.selection.dropped}
 
     def _clean(self, cells: Any) -> Any:
-        return without(_formulas.unescape(pc.utf8_trim_whitespace(cells)), self._options.missing)
+        return without(_formulas.unescape(cells), self._options.missing)
 
-    def _convert(self, cells: dict[str, Any], rows: list[Record] | None) -> pa.Table:
-        lines = None if rows is None else [row.line for row in rows]
-        return pa.table(
-            {
-                name: self._columns[name].convert(c, lines) if c.type == pa.string() else c
-                for name, c in cells.items()
-            }
-        )
+    def _convert(self, rows: Rows) -> pa.Table:
+        def convert(column: Column, cells: Any) -> Any:
+            numbers = None if self._marks_gaps_by_number else column.plain_numbers(cells)
+            return column.convert(self._clean(cells), rows.lines) if numbers is None else numbers
 
-    def _parse_with_arrow(self, block: Block) -> dict[str, Any] | None:
-        """A block's columns: as numbers where Arrow can read them, and otherwise as text."""
-        delimiter, quote, _ = self._dialect
-        if quote in block.text and f"{delimiter} {quote}" in block.text:
-            return None  # Arrow takes a quote after a space for text
-        numeric = {n: c.type for n, c in self._columns.items() if c.type in ("int64", "float64")}
-        for types in (numeric, {}):
-            with contextlib.suppress(pa.ArrowInvalid):
-                cells = self._read_csv(block, types)
-                if _is_regular(list(cells.values())):
-                    return cells
-        return None
+        try:
+            return pa.table({n: convert(self._columns[n], c) for n, c in self._kept(rows).items()})
+        except Fault as fault:
+            totals = map(total_fault, rows.where(rows.lines == fault.line).records())
+            raise next(totals, None) or fault from None
 
-    def _read_csv(self, block: Block, numeric: dict[str, Any]) -> dict[str, Any]:
-        delimiter, quote, escape = self._dialect
-        trailing = {f"\0{at}": pa.null() for at in range(len(self._names), self._width)}
-        data = block.text.encode()
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(data) + 1, column_names=[*self._names, *trailing]
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char=quote,
-                escape_char=escape or False,
-                newlines_in_values=True,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self._kept, pa.string()) | numeric | trailing,
-                include_columns=[*self._kept, *trailing],
-                null_values=[pad + word for word in self._options.missing for pad in ("", " ")],
-                decimal_point=self._decimal,
-            ),
-        )
-        return {n: table[n] if n in numeric else self._clean(table[n]) for n in self._kept}
-
-
-def _is_regular(columns: list[Any]) -> bool:
-    """Whether there is no infinity, and no row that may be only delimiters."""
-    if any(c.type == pa.float64() and pc.any(pc.is_inf(c)).as_py() for c in columns):
-        return False
-    if not all(column.null_count for column in columns):
-        return True
-    blank = pc.is_null(columns[0])
-    for column in columns[1:]:
-        blank = pc.and_(blank, pc.is_null(column))
-    return not pc.any(blank).as_py()
+    def _check_last_row(self, recent: pa.Table, rows: Rows) -> None:
+        """Under a column of categories, a last row of totals fits every type."""
+        for last in rows.take(np.flatnonzero(rows.filled())[-1:]).records():
+            at = next(at for at, cell in enumerate(last.cells) if cell)
+            is_category = self._names[at] in {*self.selection.categories, self.selection.target}
+            is_new = recent[at].to_pylist().count(last.cells[at]) == 1
+            if len(recent) > 3 and is_new and not is_category and (fault := total_fault(last)):
+                raise fault

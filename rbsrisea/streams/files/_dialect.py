@@ -1,83 +1,50 @@
-"""How a delimited file is written: its delimiter and quotes."""
+"""Which delimiter and quote a file has, told from its first lines."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from rbsrisea.streams.files._input import Block, Fault
-
-
-class Record(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def is_blank(self) -> bool:
-        return not any(map(str.strip, self.cells))
+_MARKS = "\t;|,"
+SAMPLE_LINES = 100
+# Tabs that pad another delimiter, and commas that may be part of a number.
+_WEAK = re.compile(r"(?<=[,;|])\t|(?<=\d),(?=\d)")
 
 
 class Dialect(NamedTuple):
     delimiter: str
     quote: str
-    escape: str | None
-
-    def records(self, block: Block) -> Iterator[Record]:
-        """Yield the rows, but not the empty lines."""
-        reader = csv.reader(
-            io.StringIO(block.text),
-            delimiter=self.delimiter,
-            quotechar=self.quote,
-            escapechar=self.escape,
-            skipinitialspace=True,
-        )
-        line = block.line
-        try:
-            for cells in reader:
-                if cells:
-                    yield Record(line, cells)
-                line = block.line + reader.line_num
-        except csv.Error as error:
-            raise Fault(f"{error}; is a quote left open?", line) from None
+    width: int  # the number of cells that most lines seem to have
 
 
-def detect(text: str, delimiter: str | None, tsv: bool) -> tuple[Dialect, int]:
-    """The dialect, and the number of cells that most lines seem to have."""
-    lines = [line for line in text[:100_000].split("\n")[:100] if line.strip()] or [""]
-    lines = lines[:-1] if len(lines) > 2 else lines
-    if delimiter == "\t" or (delimiter is None and _is_tabbed(lines, tsv)):
-        dialect = Dialect("\t", '"', None)
-    else:
-        dialect = _guess("\n".join(lines), delimiter)
-    plain = [line for line in lines if '"' not in line and dialect.delimiter in line] or lines
-    widths = Counter(line.count(dialect.delimiter) + 1 for line in plain)
-    return dialect, max(widths, key=lambda width: (width > 1, widths[width]))
+def detect(text: str, delimiter: str | None, tsv: bool) -> Dialect:
+    sample = "\n".join(text.lstrip().split("\n", 5 * SAMPLE_LINES)[: 5 * SAMPLE_LINES])
+    masked = re.sub("|".join(_quoted(quote, _MARKS + " ") for quote in "\"'"), "x", sample)
+    lines = [line for line in masked.split("\n") if line.strip()][:SAMPLE_LINES]
+    delimiter = delimiter or ("\t" if tsv and "\t" in sample else _delimiter(lines, tsv))
+    single = delimiter != "\t" and re.search(_quoted("'", delimiter), sample)
+    quote = "'" if single and not re.search(_quoted('"', delimiter), text) else '"'
+    return Dialect(delimiter, quote, _usual_count(delimiter, lines)[0] + 1)
 
 
-def _is_tabbed(lines: list[str], tsv: bool) -> bool:
-    """Whether tabs separate the cells. Those that only pad another delimiter don't."""
-    if tsv:
-        return any("\t" in line for line in lines) or not any(mark in lines[0] for mark in ",;|")
-    counts = Counter(line.count("\t") for line in lines)
-    tabs, n_lines = counts.most_common(1)[0]
-    padded = all(line.count("\t") == sum(line.count(f"{m}\t") for m in ",;|") for line in lines)
-    return tabs > 0 and not padded and (len(counts) == 1 or n_lines >= 0.9 * len(lines) > 9)
+def _quoted(q: str, marks: str) -> str:
+    """The pattern of a cell in the quotes `q`."""
+    inside = rf"[^\n{re.escape(marks)}]"
+    return rf"(?<!{inside}) {{0,80}}{q}(?:[^{q}\\]++|{q}{q}|\\.)*+{q} *?(?!{inside})"
 
 
-def _guess(sample: str, delimiter: str | None) -> Dialect:
-    import clevercsv
+def _delimiter(lines: list[str], tsv: bool) -> str:
+    """The mark that gives the most lines one width. Without one, spaces may separate the cells."""
+    strong = Counter(_WEAK.sub("", "\n".join(lines)))
+    agreeing = {mark: _usual_count(mark, lines)[1] for mark in _MARKS}
+    best = max(
+        _MARKS, key=lambda m: (agreeing[m], m == "\t" and strong[m] > 0, strong[m], m == ",")
+    )
+    if 2 * agreeing[best] >= len(lines):
+        return best
+    return "\t" if tsv else " " if " " in lines[0].strip() and not agreeing[best] else ","
 
-    alone = " " if " " in sample.partition("\n")[0].strip() else ","
-    delimiters = [delimiter] if delimiter else [m for m in ",;\t|" if m in sample] or [alone]
-    # CleverCSV's time grows with the square of a cell's length.
-    plain = "[^" + re.escape("".join(delimiters) + "\n\"'\\") + "]"
-    sample = re.sub(f"({plain}{{80}}){plain}+", r"\1", sample)
-    found = clevercsv.Detector().detect(sample, delimiters=delimiters)
-    if found is None or found.delimiter not in delimiters:
-        return Dialect(max(delimiters, key=sample.count), '"', None)
-    quote = "'" if found.quotechar == "'" else '"'
-    # Escaped quotes are mended where they occur. A backslash elsewhere is usually text.
-    escaped = found.escapechar == "\\" and f"\\{found.delimiter}" in sample
-    return Dialect(found.delimiter, quote, "\\" if escaped else None)
+
+def _usual_count(mark: str, lines: list[str]) -> tuple[int, int]:
+    """How often the mark stands in a line that has it, and how many lines agree."""
+    counts = Counter(line.count(mark) for line in lines if mark in line)
+    return counts.most_common(1)[0] if counts else (0, 0)

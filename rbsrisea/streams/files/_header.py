@@ -4,12 +4,14 @@ import itertools
 import re
 from collections import Counter
 
+import numpy as np
+
 from rbsrisea.streams.files._cells import GAP, NUMBER
-from rbsrisea.streams.files._dialect import Record
 from rbsrisea.streams.files._input import Fault, shown
 from rbsrisea.streams.files._options import Options
+from rbsrisea.streams.files._rows import Record, Rows
 
-MAX_COLUMNS = 100_000
+HEAD_ROWS = 500
 ROW_NAMES = "row.names"
 _TOTAL = re.compile(
     r"(grand |sub-? ?)?(totals?|totale?|totaal|sum|summe|gesamt|average|mean)( \w+)?:?|合計|合计",
@@ -17,48 +19,46 @@ _TOTAL = re.compile(
 )
 
 
-def split_header(records: list[Record], options: Options, quoted: bool) -> tuple[list[str], int]:
+def split_header(groups: list[Rows], options: Options, quoted: bool) -> tuple[list[str], int]:
     """The column names, and the line of the last title or header. Unnamed columns are x0, x1, …
 
     `quoted` says that the rows start with a quote.
     """
-    if not (records := [record for record in records if not record.is_blank]):
+    heads = (rows.take(np.flatnonzero(rows.filled())[:HEAD_ROWS]) for rows in groups)
+    if not (records := sorted(record for rows in heads for record in rows.records())):
         raise Fault("the file is empty")
     width = Counter(len(record.cells) for record in records[:100]).most_common(1)[0][0]
     start = next((at for at, record in enumerate(records) if not _is_title(record, width)), 0)
-    first = [cell.strip() for cell in records[start].cells]
-    if len(first) > MAX_COLUMNS:
-        raise Fault(f"a row has {len(first):,} cells; the limit is {MAX_COLUMNS:,}")
+    first = list(records[start].cells)
     has_header = options.header
     if has_header is None:
         has_header = _is_header(first, records[start + 1 : start + 100], options)
     if not has_header:  # only a header shows that what is above it isn't data
         start = next(at for at, r in enumerate(records) if at == start or not _is_comment(r, width))
-    rows = records[start + has_header :]
-    if has_header and _have_row_names(rows, len(first), quoted):
+    if has_header and _have_row_names(records[start + 1 :], len(first), quoted):
         first.insert(0, ROW_NAMES)
+    above = records[start].line - (not has_header)
     while len(first) > 1 and not first[-1]:  # a delimiter that ends every line
-        if any("".join(row.cells[len(first) - 1 :]).strip() for row in rows):
+        if any(rows.filled(len(first) - 1)[rows.lines > above].any() for rows in groups):
             break
         first.pop()
-    names = [name if name and has_header else f"x{at}" for at, name in enumerate(first)]
-    return names, records[start].line - (not has_header)
+    return [name if name and has_header else f"x{at}" for at, name in enumerate(first)], above
 
 
 def total_fault(row: Record) -> Fault | None:
     """The fault to raise if a row is headed by a word such as "Total"."""
-    word = next(filter(None, map(str.strip, row.cells)), "")
+    word = next(filter(None, row.cells), "")
     if not _TOTAL.fullmatch(word):
         return None
     return Fault(f"the row {shown(word)} sums up other rows, and isn't one; delete it", row.line)
 
 
 def _is_comment(record: Record, width: int) -> bool:
-    return len(record.cells) != width and "".join(record.cells).lstrip().startswith("#")
+    return len(record.cells) != width and "".join(record.cells).startswith("#")
 
 
 def _is_title(record: Record, width: int) -> bool:
-    filled = [cell for cell in record.cells if cell.strip()]
+    filled = [cell for cell in record.cells if cell]
     few = len(filled) < width and len(filled) <= max(1, min(2, width // 2))
     return _is_comment(record, width) or (few and not re.match(NUMBER, filled[0]))
 
@@ -75,17 +75,16 @@ def _is_header(cells: list[str], below: list[Record], options: Options) -> bool:
     words = {cell for cell in cells if not re.match(GAP, cell)} - {*numbers, *options.missing}
     columns = zip(cells, *(row.cells for row in below), strict=False) if below else ()
     return len({*filter(str.isdigit, numbers)}) == len(numbers) and any(
-        top in words and all(re.match(NUMBER, cell.strip()) for cell in rest)
-        for top, *rest in columns
+        top in words and all(re.match(NUMBER, cell) for cell in rest) for top, *rest in columns
     )
 
 
 def _have_row_names(rows: list[Record], n_names: int, quoted: bool) -> bool:
     """R's write.table starts each row with a name of its own, and gives that column no name."""
-    names = [row.cells[0].strip() for row in rows]
+    names = [row.cells[0] for row in rows]
     if any(len(row.cells) != n_names + 1 for row in rows) or len(set(names)) < len(names):
         return False
-    if not any(row.cells[-1].strip() for row in rows):
+    if not any(row.cells[-1] for row in rows):
         return False
     if quoted:
         return True

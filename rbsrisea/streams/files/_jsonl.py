@@ -15,6 +15,7 @@ from rbsrisea.streams.files._cells import Column, decimal_mark
 from rbsrisea.streams.files._input import Block, Fault, shown
 from rbsrisea.streams.files._json import Line, objects
 from rbsrisea.streams.files._options import Options
+from rbsrisea.streams.files._times import to_python
 
 # Decimals, amounts and dates. A whole number in quotes is taken for a code.
 _QUANTITY = re.compile(r"\d[-/.,:]\d|\d[-/. ][A-Za-z]{3}[-/. ]\d|[$€£¥] ?\d|\d ?[$€£¥%]")
@@ -92,7 +93,7 @@ class JsonlReader:
             decimal = self._options.decimal or decimal_mark([pa.array(texts)], ";")
             self._columns[name] = Column(name, self._options, decimal)
         values = self._columns[name].convert(pa.array(texts), [line for line, _ in holders])
-        for (_, row), value in zip(holders, values.to_pylist(), strict=True):
+        for (_, row), value in zip(holders, to_python(values), strict=True):
             row[name] = value
 
     def _holds_quantities(self, texts: list[str]) -> bool:

@@ -1,87 +1,95 @@
-"""Quotes in delimited text. A stray one must not swallow the rows that follow it."""
+"""Which of Arrow's quoting rules each row follows.
+
+Arrow doesn't check quotes, so a stray one would swallow the rows after it in silence.
+"""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+import numpy as np
+
+from rbsrisea.streams.files._dialect import Dialect
 from rbsrisea.streams.files._input import MAX_LINE_CHARS, Block, Fault, shown
 
-_NEXT_LINE = re.compile(r"\n+([^\n]+)")
+_END = "\0"  # of the file; no text holds it
+
+
+class Alike(NamedTuple):
+    """Rows whose own quotes are all "doubled", "escaped" by a backslash, or plain "text"."""
+
+    quoting: str
+    text: str
+    lines: np.ndarray
 
 
 class Quotes:
-    """Rewrites the quoted cells that parsers would garble, or names their line.
+    def __init__(self, dialect: Dialect) -> None:
+        d, q = re.escape(dialect.delimiter), dialect.quote
+        self._quote, is_tsv = q, dialect.delimiter == "\t"
+        breaks = r"\n\t" if is_tsv else r"\n"
+        inner = rf"(?<=[^\n{d}]){q}"  # a quote that doesn't start its cell is text
+        bare, closed = rf"[^{q}\n]++|{inner}", rf"{q} *(?=[\n{d}])"
+        # In a TSV, a line with all its tabs is a row, unless the next line continues its cell.
+        full = rf"(?:[^\t\n]*+\t){{{dialect.width - 1}}}[^\t\n]*+\n"
+        tabbed = rf"(?={full}\n*(?:{full}|{_END}))" if is_tsv else "(?!)"
 
-    `width` is the number of cells in a row. It tells a TSV's rows from the lines of one cell.
-    """
+        def opened(escape: str, without: str = "") -> str:
+            pair = rf"\\[^{without}{_END}]" if escape else 2 * q
+            return rf"{q}(?:[^{q}{escape}{without}]++|{pair})*+"
 
-    def __init__(self, delimiter: str, quote: str, escape: str | None, width: int) -> None:
-        self._delimiter, self._quote, self._escape, self._width = delimiter, quote, escape, width
-        d, q = re.escape(delimiter), quote
-        # Starting with the quote itself makes the search quick.
-        opening = rf"{q}(?:(?<![^\n{d}]{q})|(?<= {q}))"
-        pair = rf"\\.|{q}{q}" if escape else f"{q}{q}"
-        other = rf"{q}\\" if escape else q
-        end = rf"(?= *(?:[\n{d}]|\Z))"
-        breaks = r"\n\t" if delimiter == "\t" else r"\n"
-        self._odd = re.compile(rf"{opening}(?!(?:[^{other}{breaks}]++|{pair})*+{q}{end})")
-        self._cell = re.compile(
-            rf"(?<![^\n{d}]) *({q}(?:[^{other}]++|{pair})*+({q}({end})?)?)", re.DOTALL
-        )
-        self._escaped = re.compile(rf"{q}((?:[^{q}\\\n]++|\\.)*+){q}{end}")
-        self._bare = re.compile(rf"[^\n{d}]*")
+        def row(escape: str) -> str:
+            short, any_cell = opened(escape, breaks) + closed, opened(escape) + closed
+            return rf"(?:{bare}|{short})*+\n|(?!{tabbed})(?:{bare}|{any_cell})*+\n"
 
-    def mend(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        """Yield blocks of whole, well-quoted records."""
-        held = None
+        stray = rf"{q}[^{q}\n{d}]*+{q}[^\n{d}]*+"  # as in: "Heroes" live
+        rules = {"doubled": row(""), "escaped": row(r"\\")}
+        rules["text"] = rf"{tabbed}.*\n|(?:{bare}|{stray})*+\n"
+        self._row = re.compile("|".join(f"(?P<{name}>{rule})" for name, rule in rules.items()))
+        self._row_per_line = re.compile(rf"(?:[^{q}]++|{inner}|{opened('', breaks)}{closed})*+")
+        self._open = re.compile(rf"(?:{bare}|{opened('')}{closed})*+{opened('')}\Z")
+        self._padded = re.compile(" " if d == r"\ " else rf" {q}(?<![^ \n{d}] {q})")
+        self._padding = re.compile(rf"(?<![^\n{d}])(?: *({opened('')}{q}?)| +)")
+
+    def sort(self, blocks: Iterable[Block]) -> Iterator[list[Alike]]:
+        """Each block's rows, by their quoting. A row that may go on waits for the next block."""
+        rest = Block(1, "")
         for block in blocks:
-            if held:
-                block = Block(held.line, held.text + block.text)
-            whole = self._mend(block, last=len(block.text) > MAX_LINE_CHARS // 8 and bool(held))
-            held = None if whole else block
-            if whole:
-                yield whole
-        if held and (whole := self._mend(held, last=True)):
-            yield whole
+            text = rest.text + block.text.removesuffix("\n") + "\n"
+            if self._padded.search(text):  # Arrow takes a quote after a space for text
+                text = self._padding.sub(r"\1", text)
+            found, rest = self._sort(Block(rest.line if rest.text else block.line, text))
+            may_go_on = self._open.match(rest.text) or "\n" not in rest.text.rstrip("\n")
+            if not may_go_on or len(rest.text) > MAX_LINE_CHARS // 8:
+                raise self._fault(rest)
+            yield found
+        found, rest = self._sort(Block(rest.line, rest.text + _END))
+        if rest.text != _END:
+            raise self._fault(rest)
+        yield found
 
-    def _mend(self, block: Block, last: bool) -> Block | None:
-        """None if the block may end inside a cell."""
-        text, quote = block.text, self._quote
-        if not self._odd.search(text):
-            return block
-        parts, done, at = [], 0, 0
-        while cell := self._cell.search(text, at):
-            (start, at), closed, ends = cell.span(1), bool(cell[2]), cell[3] is not None
-            one_line = closed and "\n" not in cell[1]
-            if ends and one_line and (self._delimiter != "\t" or "\t" not in cell[1]):
-                continue
-            if (escaped := self._escaped.match(text, start)) and f"\\{quote}" in escaped[1]:
-                at, content = escaped.end(), re.sub(rf"\\([\\{quote}])", r"\1", escaped[1])
-            elif not closed and not last and not _NEXT_LINE.search(text, start):
-                return None
-            elif self._is_stray(text, start, one_line) or (
-                one_line and not ends and self._delimiter not in cell[1]
-            ):
-                content = self._bare.match(text, start)[0]  # type: ignore[index]
-                at = start + len(content)
-            elif ends:
-                continue
-            elif not closed and not last:
-                return None
-            else:
-                cause = f"the quote at {shown(cell[1][:30])} doesn't close where its cell ends"
-                line = block.line + text.count("\n", 0, start)
-                raise Fault(cause if closed else "a quote is never closed", line)
-            content = content.replace("\\", "\\\\") if self._escape else content
-            parts += [text[done:start], quote, content.replace(quote, 2 * quote), quote]
-            done = at
-        return Block(block.line, "".join(parts) + text[done:])
+    def _sort(self, block: Block) -> tuple[list[Alike], Block]:
+        """The rows up to the first that follows no rule, and the rest."""
+        (line, text), at = block, 0
+        if text[-1] != _END and (self._quote not in text or self._row_per_line.fullmatch(text)):
+            ends = np.flatnonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
+            lines = line + np.flatnonzero(np.diff(ends, prepend=-1) > 1)  # that aren't empty
+            return [Alike("doubled", text, lines)], Block(line, "")
+        rows: dict[str, dict[int, str]] = defaultdict(dict)
+        while row := self._row.match(text, at):
+            if row[0] != "\n":
+                rows[str(row.lastgroup)][line] = row[0]
+            line, at = line + row[0].count("\n"), row.end()
+        found = [Alike(how, "".join(own.values()), np.array([*own])) for how, own in rows.items()]
+        return found, Block(line, text[at:])
 
-    def _is_stray(self, text: str, start: int, one_line: bool) -> bool:
-        """In a TSV, a line with all its tabs is a row, unless the next line continues its cell."""
-        if self._delimiter != "\t":
-            return False
-        stop = found if (found := text.find("\n", start)) >= 0 else len(text)
-        lines = [text[text.rfind("\n", 0, start) + 1 : stop]]
-        if not one_line and (following := _NEXT_LINE.match(text, stop)):
-            lines.append(following[1])
-        return all(line.count("\t") + 1 == self._width for line in lines)
+    def _fault(self, rest: Block) -> Fault:
+        if self._open.match(rest.text):
+            return Fault("a quote is never closed", rest.line)
+        row = shown(rest.text.partition("\n")[0])
+        return Fault(
+            f"the quotes in {row} don't close where their cells end; put a cell that holds "
+            "a quote in quotes, and write its own quote twice",
+            rest.line,
+        )

@@ -16,6 +16,7 @@ import pyarrow.csv
 from rbsrisea.streams.files import _formulas, _packing
 from rbsrisea.streams.files._batches import Batch, omitted
 from rbsrisea.streams.files._formats import format_of
+from rbsrisea.streams.files._times import keep_offsets
 
 FORMATS = ("csv", "tsv", "parquet", "jsonl")
 
@@ -110,7 +111,9 @@ def _table(X: Any, y: Any, target: str) -> pa.Table:
     if isinstance(X, np.ndarray):
         columns = {f"x{at}": column for at, column in enumerate(X.T)}
     elif isinstance(X, list):
-        columns = {str(n): [row.get(n, fill) for row in X] for n, fill in omitted(X).items()}
+        columns = {
+            str(n): keep_offsets([x.get(n, fill) for x in X]) for n, fill in omitted(X).items()
+        }
     elif hasattr(X, "iloc"):
         columns = {str(name): column for name, column in X.items()}
     else:

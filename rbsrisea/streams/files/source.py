@@ -26,6 +26,7 @@ from rbsrisea.streams.files._batches import (
 from rbsrisea.streams.files._formats import FORMATS, open_reader
 from rbsrisea.streams.files._input import Fault, ReadError, shown
 from rbsrisea.streams.files._options import MISSING, TYPES, Options, find
+from rbsrisea.streams.files._times import keep_offsets, to_python
 from rbsrisea.streams.files.summary import Summary
 from rbsrisea.streams.generators.generator import MAX_CLASSES
 
@@ -137,7 +138,7 @@ class Source:
     def __iter__(self) -> Iterator[tuple[dict[str, Any], Any]]:
         for X, y in self._cut(256):
             try:
-                rows = X if isinstance(X, list) else X.to_pylist()
+                rows = X if isinstance(X, list) else _dicts(X)
             except (OverflowError, ValueError) as error:
                 raise ReadError(f"{self.name}: a time is out of range ({error})") from None
             yield from zip(rows, [None] * len(rows) if y is None else y.tolist(), strict=True)
@@ -171,7 +172,7 @@ class Source:
                 f"the limit for sparse formats is {MAX_SPREAD_CELLS:,}"
             )
         try:
-            return pa.table({n: pa.array([x.get(n, fills[n]) for x in X]) for n in fills}), y
+            return pa.table({n: keep_offsets([x.get(n, fills[n]) for x in X]) for n in fills}), y
         except (pa.ArrowException, OverflowError) as error:
             raise ReadError(f"{self.name} doesn't fit in one table ({error})") from None
 
@@ -261,6 +262,11 @@ def _respell(X: Any, options: Options) -> Any:
         return [{k if renamed.get(k, k) in x else renamed[k]: v for k, v in x.items()} for x in X]
     first = {new: name for name, new in reversed(renamed.items()) if new not in names}
     return X.rename_columns({name: new for new, name in first.items()})
+
+
+def _dicts(X: pa.Table) -> list[dict[str, Any]]:
+    names, rows = X.column_names, zip(*map(to_python, X.columns), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def _names(X: Any) -> list[str]:

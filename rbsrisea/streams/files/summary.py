@@ -8,6 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rbsrisea.streams.files._times import ZONED
+
 MAX_LISTED = 100_000
 
 
@@ -44,7 +46,7 @@ class Summary:
             self.missing += column.null_count
             if pa.types.is_floating(column.type):
                 self.missing += pc.sum(pc.is_nan(column), min_count=0).as_py()
-            if pa.types.is_temporal(column.type):
+            if pa.types.is_temporal(column.type) or column.type == ZONED:
                 kinds[name] = self.times
             elif column.type in (pa.string(), pa.bool_()):
                 kinds[name] = self.categories
