@@ -264,9 +264,10 @@ def test_the_row_names_that_r_writes_are_left_out(file, delimiter, quote):
     )
 
 
-def test_a_decimal_comma_is_not_taken_for_row_names(file):
+@pytest.mark.parametrize("rows", ["7,5,0\n3,25,1\n", "x\\,z,0\nq\\,r,1\n"])
+def test_a_decimal_or_escaped_comma_is_not_taken_for_row_names(file, rows):
     with pytest.raises(ReadError, match="line 2: expected 2 cells"):
-        read(file("a,y\n7,5,0\n3,25,1\n"))
+        read(file("a,y\n" + rows))
 
 
 def test_nuls_that_pad_a_cell_or_the_file_are_dropped(file):

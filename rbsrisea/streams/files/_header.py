@@ -88,6 +88,8 @@ def _have_row_names(rows: list[Record], n_names: int, quoted: bool) -> bool:
         return False
     if quoted:
         return True
+    if any(cell.endswith("\\") for cell in rows[0].cells):  # it escapes a delimiter
+        return False
     if all(re.fullmatch("[0-9]{1,18}", name) for name in names):
         return len(rows) > 1 and all(int(a) < int(b) for a, b in itertools.pairwise(names))
     return len(rows) > 1 and not any(re.match(NUMBER, name) for name in names)
