@@ -20,7 +20,7 @@ from rbsrisea._loop.queue import UNLIMITED, Queue
 from rbsrisea._native.entry import entry
 from rbsrisea._schema import Labels, Rows, Schema
 from rbsrisea._schema.cells import Reader
-from rbsrisea._schema.columns import count
+from rbsrisea._schema.kinds import count
 from rbsrisea._schema.labels import read_labels
 from rbsrisea._schema.names import check_batch, refuse_unknown
 from rbsrisea._schema.rows import CLOCK

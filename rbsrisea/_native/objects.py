@@ -24,6 +24,7 @@ dict_item = _external("PyDict_GetItem", _OBJECT(_OBJECT, _OBJECT))  # 0 if there
 dict_size = _external("PyDict_Size", types.intp(_OBJECT))
 clear_dict = _external("PyDict_Clear", types.void(_OBJECT))
 list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
+tuple_item = _external("PyTuple_GetItem", _OBJECT(_OBJECT, types.intp))
 hash_of = _external("PyObject_Hash", types.intp(_OBJECT))
 _compare = _external("PyObject_RichCompareBool", types.intc(_OBJECT, _OBJECT, types.intc))
 _set_list_item = _external("PyList_SetItem", types.intc(_OBJECT, types.intp, _OBJECT))
@@ -31,8 +32,8 @@ _keep = _external("Py_IncRef", types.void(_OBJECT))
 as_int = _external("PyLong_AsLongLong", types.int64(_OBJECT))
 release = _external("Py_DecRef", types.void(_OBJECT))
 _as_float = _external("PyFloat_AsDouble", types.float64(_OBJECT))
-_new_float = _external("PyFloat_FromDouble", _OBJECT(types.float64))
 _new_int = _external("PyLong_FromDouble", _OBJECT(types.float64))
+new_float = _external("PyFloat_FromDouble", _OBJECT(types.float64))
 new_text = _external("PyObject_Str", _OBJECT(_OBJECT))
 set_item = _external("PyDict_SetItem", types.intc(_OBJECT, _OBJECT, _OBJECT))
 _next = _external("PyDict_Next", types.intc(_OBJECT, _OBJECT, _OBJECT, _OBJECT))
@@ -111,15 +112,12 @@ def as_float(item: int) -> float:
 
 
 @inner
-def call_for_float(function: int, item: int) -> float:
-    """The number that a function gives for an object, or infinity if it raises."""
+def call(function: int, item: int) -> int:
+    """What a function gives for an object, which the caller must `release`; or 0 if it raises."""
     result = _call(function, item)
     if not result:
         _clear_error()
-        return np.inf
-    value = as_float(result)
-    release(result)
-    return value
+    return result
 
 
 @inner
@@ -153,6 +151,6 @@ def short(packed: int, at: int) -> int:
 
 @inner
 def set_float(answer: int, key: int, value: float) -> None:
-    number = _new_float(value)
+    number = new_float(value)
     set_item(answer, key, number)
     release(number)

@@ -1,40 +1,27 @@
-"""What a model has learned of its features: their names, their kinds and their columns."""
+"""Give each number, category and word of a row its column."""
 
-import re
 import zlib
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from rbsrisea._base.saved import Saved
 from rbsrisea._schema import text
-from rbsrisea._schema.cells import CALENDAR, EARLIEST_DATE
+from rbsrisea._schema.cells import CALENDAR, EARLIEST_DATE, LONG_NUMBER, checksum, digest_of
+from rbsrisea._schema.kinds import CODE, ColumnKey, Guess, hide, string_of
 from rbsrisea._schema.rows import CLOCK
-from rbsrisea._schema.values import (
-    is_exact,
-    is_time,
-    natural_order,
-    read_cell,
-    read_number,
-    read_time,
-    seconds,
-)
+from rbsrisea._schema.values import Moment, as_number, natural_order, spell
+from rbsrisea._schema.zeros import SPARSE_ROWS, Zeros
 
 MAX_CELLS = 10_000  # values in one row
 MAX_COLUMNS = 12_288  # later features share SHARED_COLUMNS by a hash
 SHARED_COLUMNS = 4_096
 MAX_CATEGORIES = 256  # a feature's later categories share as many columns again by a hash
-MAX_IDS = 256  # features whose strings are hashed
-MAX_COUNTED = 100  # names in each count of what didn't fit
-LONGEST_CATEGORY = 1_000  # characters
-# A stream is sparse after a few rows that each bring a new number and lack most of the known ones.
-SPARSE_ROWS, SPARSE_GAPS = 5, 20
-_ID_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](ID|Id)$")
-
-Guess = str | Collection[Hashable]  # "auto", or the names
-# Beside a name: None for a number, a category, a shared bucket, or (kind, word or calendar part).
-ColumnKey = tuple[Hashable, str | int | tuple[str, str] | None]
+MAX_IDS = 256  # features whose values are hashed
+MAX_TAGGED = 64  # of those, past which long numbers get no hash, so as to leave room for strings
+MAX_TEXTS = 256  # features that are guessed to be free text
+LONGEST_CATEGORY = 1_000  # characters; a longer one is stored as its digest
+ERASED = "\0erased"
 
 
 class Plain(NamedTuple):
@@ -44,13 +31,13 @@ class Plain(NamedTuple):
     derived: dict[tuple[Hashable, str], list[int]]
 
 
-class Columns(Saved):
+class Columns(Zeros):
     """Columns in order of first appearance, and within a row in the natural order of names.
 
-    Only learning adds to it, and nothing is ever taken away. By default a string is a category and
-    a time is a number. With `entities` and `text`, strings also give ids and words, and times
-    give a calendar. `shares` says whether categories past `max_categories` share columns.
+    Only learning adds to it, and no column is ever taken away.
     """
+
+    _working: ClassVar[tuple[str, ...]] = (*Zeros._working, "_words", "_changed")
 
     def __init__(
         self,
@@ -59,184 +46,137 @@ class Columns(Saved):
         max_categories: int = MAX_CATEGORIES,
         shares: bool = True,
     ) -> None:
-        self.entities, self.text = entities, text
-        self.max_categories, self.shares = max_categories, shares
-        self.columns: dict[ColumnKey, int] = {}
-        self.ids: dict[Hashable, int] = {}  # the columns of the features' hashes
-        self.texts: dict[Hashable, None] = {}  # the features that give words
-        self.zeroed: dict[Hashable, None] = {}  # the features that were learned as 0
-        self.n_sparse_rows = 0
-        self.clock: Hashable = None
+        super().__init__(entities, text, max_categories, shares)
         self._attach()
 
-    clock_unit: float | None = None  # the seconds that 1 on the clock stands for, if that is known
-    _working: ClassVar[tuple[str, ...]] = ("n_categories", "n_numbers", "mistyped", "_words")
-
-    def _attach(self) -> None:
-        self.mistyped: dict[Hashable, int] = {}  # values that didn't fit their feature's kind
-        self._take_stock()
-
     def _take_stock(self) -> None:
-        """Work out afresh all that follows from `columns`."""
+        super()._take_stock()
         self._words: dict[Hashable, dict[str, int]] = {}  # columns, by feature and word
-        self.n_categories: dict[Hashable, int] = {}
-        self.n_numbers = sum(part is None for _, part in self.columns)
-        for name, part in self.columns:
-            if isinstance(part, str):
-                self.n_categories[name] = self.n_categories.get(name, 0) + 1
+        self._changed: dict[Hashable, None] = {}  # features whose kind the kernels must be told
 
     def __len__(self) -> int:
         return len(self.columns)
 
     @property
-    def omits_zeros(self) -> bool:
-        """Whether the learned rows left their zeros out, so that a 0 written out means absent."""
-        return self.n_sparse_rows >= SPARSE_ROWS
-
-    def is_clock(self, name: Hashable) -> bool:
-        return name is not None and name == self.clock
-
-    def is_number(self, name: Hashable) -> bool:
-        return (name, None) in self.columns
-
-    def is_entity(self, name: Hashable) -> bool:
-        """Whether it was named as an id, by the user or by its own name."""
-        if self.entities != "auto":
-            return name in (self.entities or ())
-        return isinstance(name, str) and not self.is_number(name) and bool(_ID_NAME.search(name))
-
-    def kinds(self) -> dict[Hashable, str]:
-        """What each feature is taken for: clock, time, number, text, entity or category."""
-        found: dict[Hashable, str] = {}
-        for name in [*(name for name, _ in self.columns if name is not None), *self.ids]:
-            if name not in found:
-                found[name] = self._kind(name)
-        return found if self.clock is None else found | {self.clock: "clock"}
-
-    def _kind(self, name: Hashable) -> str:
-        if self.is_number(name):
-            return "time" if (name, ("calendar", CALENDAR[0])) in self.columns else "number"
-        if name in self.texts:
-            return "text"
-        many = self.entities == "auto" and self.n_categories.get(name, 0) >= self.max_categories
-        return "entity" if many or self.is_entity(name) else "category"
+    def takes_tags(self) -> bool:
+        return self.entities is not None and len(self.ids) < MAX_TAGGED
 
     def make_plain(self, x: Mapping[Any, Any], learn: bool) -> Plain:
         """Check a whole row, and then find its columns. When learning, add those that it lacks."""
         values = {name: v for name, value in x.items() if (v := self._fit(name, value)) is not None}
+        is_sparse = self.omits_zeros or (learn and self._turns_sparse(self._zeros(values)))
+        values = self._rewrite_zeros(values, is_sparse)
         if len(values) > MAX_CELLS:
             raise ValueError(f"a row holds {len(values):,} values, and the limit is {MAX_CELLS:,}")
-        plain = Plain({}, {})
+        plain = Plain(values.copy(), {})
         new = [name for name in values if not self._is_settled(name, values[name])]
-        plain.x.update(values)
         n_known = self.n_numbers
         for name in sorted(new, key=natural_order) if learn else new:
-            if isinstance(values[name], str):
-                self._place_string(name, values[name], learn, plain)
+            if isinstance(string := values[name], str):
+                self._place_string(name, string, learn, plain)
             else:
                 self._place_number(name, values[name], learn, plain)
-        if learn and not self.omits_zeros:
-            self._note_sparsity(values, n_known)
+        if is_sparse:
+            self.n_sparse_rows = SPARSE_ROWS
+        elif learn:
+            self._changed.update(dict.fromkeys(self._note_zeros(values, n_known)))
         return plain
 
-    def _note_sparsity(self, values: dict[Hashable, Any], n_known: int) -> None:
-        numbers = [name for name in values if self.is_number(name)]
-        self.zeroed.update(dict.fromkeys(name for name in numbers if _is_zero(values[name])))
-        lacks_most = self.n_numbers - len(numbers) >= max(SPARSE_GAPS, 2 * len(numbers))
-        if self.n_numbers > n_known and lacks_most and self.rarely_zero():
-            self.n_sparse_rows += 1
-
-    def rarely_zero(self) -> bool:
-        return 10 * len(self.zeroed) <= self.n_numbers
-
     def _is_settled(self, name: Hashable, value: Any) -> bool:
-        return type(value) is float and (name, None) in self.columns
-
-    def _fit(self, name: Hashable, value: Any) -> Any:
-        """Give a value the kind that its feature was learned as: a float, a string or a time."""
-        if (cell := read_cell(name, value)) is None:
-            return None
-        (_, string), number = cell
-        if string is not None:
-            return self._fit_string(name, string)
-        if is_time(value):
-            return np.datetime64(round(number * 1e6), "us")
-        if self.is_number(name) or self.is_clock(name):
-            return number
-        whole = number.is_integer()
-        exact = value if is_exact(value) else number  # a float would round a long id
-        spelled = str(int(exact) if whole else number)
-        if self.is_entity(name) or name in self.texts:
-            return spelled
-        if name not in self.n_categories:
-            return number
-        for each in (str(value), spelled, str(value).lower()):
-            if (name, each) in self.columns:
-                return each
-        if whole and self.n_categories[name] >= self.max_categories and not self.shares:
-            return spelled
-        count(self.mistyped, name)
-        return number
-
-    def _fit_string(self, name: Hashable, string: str) -> Any:
-        if not (self.is_number(name) or self.is_clock(name)) or (name, string) in self.columns:
-            return string.encode(errors="replace").decode()  # a lone surrogate has no bytes
-        number = {"true": 1.0, "false": 0.0}.get(string.lower(), read_number(string))
-        if number is not None:
-            return self._fit(name, number)
-        if time := read_time(string):
-            return self._fit(name, time)
-        if self.is_clock(name):
-            raise ValueError(f"the clock {name!r} must be a number or a time, not {string!r:.60}")
-        count(self.mistyped, name)
-        return string.encode(errors="replace").decode()
+        if type(value) is not float or abs(value) >= LONG_NUMBER:
+            return False
+        if name in self.lone:
+            return self.lone[name] == checksum(value)
+        return (name, None) in self.columns
 
     def _place_number(self, name: Hashable, value: Any, learn: bool, plain: Plain) -> None:
-        unit = self.clock_unit or 1.0
-        dated = is_time(value) or (self.is_clock(name) and value * unit >= EARLIEST_DATE)
-        if not self.is_clock(name) and (key := self._owner((name, None))) != (name, None):
-            number = read_cell(name, plain.x.pop(name))[1]  # type: ignore[index]
+        number, is_time, is_clock = as_number(value), type(value) is Moment, self.is_clock(name)
+        if not is_clock and (key := self._owner((name, None))) != (name, None):
+            del plain.x[name]
             if self._column(key, learn) >= 0:
                 plain.x[key] = max(number, plain.x.get(key, number))
             return
-        if not self.is_clock(name):
-            self._column((name, None), learn)
-        if learn and dated and self.entities is not None:
+        if not learn:
+            return
+        if not is_clock:
+            self._note_number(name, number, is_time)
+        is_dated = is_time or (is_clock and number * (self.clock_unit or 1.0) >= EARLIEST_DATE)
+        if is_dated and self.entities is not None:
+            self._note_time(name)
+
+    def _note_time(self, name: Hashable) -> None:
+        if name in self.dated_once:
+            del self.dated_once[name]
+            self._changed[name] = None
+        elif not self.has_calendar(name):
+            self.dated_once[name] = None
             for part in CALENDAR:
-                self.columns.setdefault((name, ("calendar", part)), len(self.columns))
+                self.columns[name, ("calendar", part)] = len(self.columns)
+
+    def _note_number(self, name: Hashable, number: float, is_time: bool) -> None:
+        if (name, None) not in self.columns:
+            self._column((name, None), learn=True)
+            self.lone[name] = checksum(number)
+        elif name in self.lone and self.lone[name] != checksum(number):
+            del self.lone[name]
+            self._changed[name] = None
+        if abs(number) >= LONG_NUMBER and number.is_integer() and not is_time and self.takes_tags:
+            self._add_id(name)
+
+    def _add_id(self, name: Hashable) -> None:
+        if name not in self.ids and len(self.ids) < MAX_IDS:
+            self.ids[name], self._changed[name] = CLOCK + 1 + len(self.ids), None
 
     def _place_string(self, name: Hashable, string: str, learn: bool, plain: Plain) -> None:
-        declared = self.text != "auto" and name in self.text
-        if learn and self.entities is not None and not self.is_number(name):
-            if len(self.ids) < MAX_IDS and not (declared and not self.is_entity(name)):
-                self.ids.setdefault(name, CLOCK + 1 + len(self.ids))
-            if declared or (self.may_be_text(name) and text.is_sentence(string)):
-                self.texts[name] = None
+        if learn and self.entities is not None:
+            declared = self.text != "auto" and name in self.text
+            if not declared or self.is_entity(name):
+                self._add_id(name)
+            if declared and name not in self.texts:
+                self.texts[name] = self._changed[name] = None
+            elif self.may_be_text(name) and text.is_sentence(string):
+                self._note_sentence(name, _bucket(string, 2**16))
         plain.derived[name, string] = self.columns_of(name, string, learn)
+
+    def _note_sentence(self, name: Hashable, own: int) -> None:
+        if self.texts.get(name) != own:
+            self.texts[name], self._changed[name] = None if name in self.texts else own, None
+
+    def may_be_text(self, name: Hashable) -> bool:
+        has_room = len(self.texts) < MAX_TEXTS and len(self.columns) < MAX_COLUMNS
+        is_open = self.texts[name] is not None if name in self.texts else has_room
+        return self.text == "auto" and is_open and not self.is_entity(name)
+
+    def gives_words(self, name: Hashable, string: str) -> bool:
+        return name in self.texts and (self.texts[name] is None or text.is_sentence(string))
 
     def columns_of(self, name: Hashable, string: str, learn: bool) -> list[int]:
         """The columns of a string's words, and of its category."""
         found = []
-        if name in self.texts:
+        if self.gives_words(name, string):
             known = self._words.setdefault(name, {}).get
             found = [known(word) or self._word(name, word, learn) for word in text.words(string)]
-        if (name, string) in self.columns:
-            found.append(self.columns[name, string])
+        if (column := self.category(name, string)) is not None:
+            found.append(column)
         elif not found and self.n_categories.get(name, 0) < self.max_categories:
-            found.append(self._column(self._owner((name, string[:LONGEST_CATEGORY])), learn))
+            stored = string if len(string) <= LONGEST_CATEGORY else hide(string)
+            found.append(self._column(self._owner((name, stored)), learn))
         elif not found and self.shares:
             found.append(self._column(self._owner((name, _bucket(string, MAX_CATEGORIES))), learn))
         return found if learn else [column for column in found if column >= 0]
 
-    def _word(self, name: Hashable, word: str, learn: bool) -> int:
-        key = name, ("word", word[: text.LONGEST_WORD])
-        column = self._column(self._owner(key), learn)
-        if key in self.columns:
-            self._words[name][key[1][1]] = column
-        return column
+    def word_key(self, name: Hashable, word: str) -> ColumnKey:
+        key = name, ("word", word := word[: text.LONGEST_WORD])
+        if name in self.hidden and key not in self.columns:
+            hidden = name, ("word", hide(word))
+            return hidden if hidden in self.columns else key
+        return key
 
-    def may_be_text(self, name: Hashable) -> bool:
-        return self.text == "auto" and name not in self.texts and not self.is_entity(name)
+    def _word(self, name: Hashable, word: str, learn: bool) -> int:
+        column = self._column(self._owner(key := self.word_key(name, word)), learn)
+        if key in self.columns:
+            self._words[name][word[: text.LONGEST_WORD]] = column
+        return column
 
     def _owner(self, key: ColumnKey) -> ColumnKey:
         """The key of the column that holds this one's values, which is shared past the limit."""
@@ -248,10 +188,60 @@ class Columns(Saved):
         """Find a key's column, or add one when learning. An unknown key gets −1."""
         if learn and key not in self.columns:
             self.columns[key] = len(self.columns)
-            self.n_numbers += key[1] is None
-            if isinstance(key[1], str):
-                self.n_categories[key[0]] = self.n_categories.get(key[0], 0) + 1
+            self._tally(key)
+            if isinstance(key[1], str) and CODE.fullmatch(key[1]):
+                self.n_codes[key[0]] = self.n_codes.get(key[0], 0) + 1
         return self.columns.get(key, -1)
+
+    def cells_of(self, name: Hashable, value: Any) -> list[tuple[int, float]]:
+        """The cells that a row has for a value, whether it was read as a number or as a string."""
+        fitted, id_column = self._fit(name, value), self.ids.get(name)
+        if isinstance(fitted, str):
+            is_whole = len(fitted) < 150 and CODE.fullmatch(fitted) and str(int(fitted)) == fitted
+            string, number = fitted, float(fitted) if is_whole else None
+        elif isinstance(fitted, Moment):
+            string, number = "", fitted.seconds
+        else:
+            string, number = ("", None) if fitted is None else (spell(fitted), float(fitted))
+        cells = []
+        if number is not None and (name, None) in self.columns:
+            cells.append((self.columns[name, None], number))
+        if string:
+            if (column := self.category(name, string)) is None:
+                column = self.columns.get((name, _bucket(string, MAX_CATEGORIES)))
+            cells += [] if column is None else [(column, 1.0)]
+        if string and id_column:
+            digest = float(digest_of(string, id_column))
+            cells += [(id_column, digest), (id_column, -1 - digest)]
+        return cells
+
+    def unname(self, erased: Collection[int], hidden: Collection[int]) -> list[int]:
+        """Take the strings of some columns away, and return the columns that had one to take.
+
+        A `hidden` one is still found, by its digest. An `erased` one is never used again.
+        """
+        columns, changed = {}, []
+        for key, column in self.columns.items():
+            (name, part), string = key, string_of(key)
+            if string and column in erased:
+                stored = f"{ERASED} {column}"
+            elif string and column in hidden and not string.startswith("\0"):
+                stored = hide(string)
+            else:
+                stored = string
+            if stored != string:
+                changed.append(column)
+                key = name, ("word", stored) if isinstance(part, tuple) else stored
+            columns[key] = column
+        self.columns = columns
+        self._take_stock()
+        return changed
+
+    def grew_from(self, earlier: "Columns") -> bool:
+        """Whether another's columns are the first of these, but for strings that were erased."""
+        ids = list(earlier.ids.items())
+        starts_alike = all(map(_is_same, earlier.columns, self.columns))
+        return len(earlier) <= len(self) and starts_alike and ids == [*self.ids.items()][: len(ids)]
 
     def decode(self, X: np.ndarray) -> list[dict[Any, Any]]:
         """Turn dense rows back into dicts, with the users' names and categories."""
@@ -267,14 +257,12 @@ class Columns(Saved):
         return rows
 
 
-def count(counts: dict[Hashable, int], name: Hashable, n: int = 1) -> None:
-    """Count by name. Past the limit, new names are counted together under None."""
-    name = name if name in counts or len(counts) < MAX_COUNTED else None
-    counts[name] = counts.get(name, 0) + n
-
-
-def _is_zero(value: Any) -> bool:
-    return not isinstance(value, str) and not (seconds(value) if is_time(value) else value)
+def _is_same(left: ColumnKey, right: ColumnKey) -> bool:
+    if left == right or left[0] != right[0]:
+        return left == right
+    one, other = string_of(left), string_of(right)
+    is_erased = one.startswith(ERASED) or other.startswith(ERASED)
+    return is_erased or one == hide(other) or other == hide(one)
 
 
 def _bucket(string: str, n_buckets: int) -> int:

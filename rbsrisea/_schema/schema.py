@@ -1,9 +1,9 @@
 """Encode rows: by the kernels where they can, and through `Columns` where they decline."""
 
+import copy
 import itertools
-import sys
 from array import array as Packed
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,20 @@ from rbsrisea._native.objects import address
 from rbsrisea._native.struct import roomy
 from rbsrisea._schema import cells
 from rbsrisea._schema.cells import CALENDAR, FEATURE, LEARNING, PREDICTING, TRUSTING, Reader
-from rbsrisea._schema.columns import MAX_COLUMNS, SPARSE_ROWS, Columns
+from rbsrisea._schema.columns import MAX_COLUMNS, Columns
+from rbsrisea._schema.kinds import digest_in
 from rbsrisea._schema.rows import CLOCK, Rows
 from rbsrisea._schema.tables import NO_NAMES, Table, n_rows
-from rbsrisea._schema.values import natural_order, time_in_seconds
+from rbsrisea._schema.values import Meaning, meaning, natural_order, read_date
+from rbsrisea._schema.zeros import HABIT_ROWS
 
 MAX_PHRASES = 8_192  # short texts of a feature whose words are kept at hand
 LONGEST_PHRASE = 100
 _NOTHING: dict[str, bytes] = {}
-_NO_TABLE = np.zeros(0, np.int64), NO_NAMES, np.zeros(0), np.zeros(0, np.uint8), NO_NAMES
+_NO_TABLE = np.zeros(0, np.int64), NO_NAMES, np.zeros(0), np.zeros(0, np.uint8), *[NO_NAMES] * 2
+# What learning may change: tables that only grow, and the rest.
+_GROWING = "columns", "ids", "zeroed", "gapped"
+_CHANGING = "texts", "lone", "dated_once", "n_codes", "n_sparse_rows", "n_zero_rows", "n_gap_rows"
 
 
 class Schema(Columns):
@@ -28,14 +33,20 @@ class Schema(Columns):
 
     _working = (
         *Columns._working,
-        *("reader", "places", "seasons", "_names", "_known", "_phrases", "_indexed"),
+        *("reader", "places", "seasons", "_names", "_known", "_phrases", "_n_indexed"),
     )
 
     def _attach(self) -> None:
         super()._attach()
         self._phrases: dict[Hashable, str] = {}
-        addresses = {"kinds": address(cells.KINDS), "seconds": address(time_in_seconds)}
-        self.reader = Reader(None, phrases=address(self._phrases), **addresses)
+        self.reader = Reader(
+            None,
+            phrases=address(self._phrases),
+            kinds=address(cells.KINDS),
+            meaning=address(_legacy_meaning if self.legacy else meaning),
+            read_date=address(read_date),
+            zones=not self.legacy,
+        )
         self._reindex()
 
     def set_clock(self, name: Hashable, unit: float | None = None) -> None:
@@ -44,13 +55,10 @@ class Schema(Columns):
             self.clock, self.clock_unit = name, unit
             self._reindex()
 
-    def unname(self, name: Hashable, value: Any) -> None:
-        """Keep a category's column, but no longer the category. Its kernels' index goes too."""
-        key = name, self._fit(name, value)
-        if isinstance(key[1], str) and key in self.columns:
-            blank = name, f"\0erased {self.columns[key]}"
-            self.columns = {blank if k == key else k: column for k, column in self.columns.items()}
+    def unname(self, erased: Collection[int], hidden: Collection[int]) -> list[int]:
+        changed = super().unname(erased, hidden)
         self._reindex()
+        return changed
 
     def knows(self, x: dict[Any, Any]) -> bool:
         """Whether learning a row would add nothing. If so, its cells are left in `reader`."""
@@ -71,8 +79,6 @@ class Schema(Columns):
                 self._read_slowly(x, learn)
 
     def _read_slowly(self, x: Mapping[Any, Any], learn: bool) -> None:
-        if pandas := sys.modules.get("pandas"):
-            cells.KINDS.setdefault(pandas.Timestamp, cells.TIME)
         try:
             plain = self.make_plain(x, learn)
         finally:
@@ -87,7 +93,7 @@ class Schema(Columns):
         try:
             derived = {(n, phrases[n]): self.columns_of(n, phrases[n], learn) for n in names}
         finally:
-            self._index()
+            self._index_columns()
         return self._pack_derived(derived, learn)
 
     def _pack_derived(self, derived: dict[tuple[Hashable, str], list[int]], learn: bool) -> bytes:
@@ -95,7 +101,7 @@ class Schema(Columns):
         parts = []
         for (name, string), columns in derived.items():
             parts.append(packed := _pack(columns))
-            if learn and len(string) <= LONGEST_PHRASE and name in self.texts:
+            if learn and len(string) <= LONGEST_PHRASE and self.gives_words(name, string):
                 known = self._known[name]
                 if len(known) >= MAX_PHRASES:
                     known.clear()
@@ -115,25 +121,32 @@ class Schema(Columns):
         check: Callable[[Rows], object] | None = None,
     ) -> Rows:
         """Encode what `read_table` returned. After an error, the schema is as it was."""
-        tables: list[dict[Any, Any]] = [self.columns, self.ids, self.texts, self.zeroed]
-        lengths, n_sparse_rows = [len(table) for table in tables], self.n_sparse_rows
+        lengths = {name: len(getattr(self, name)) for name in _GROWING * learn}
+        before = {name: copy.copy(getattr(self, name)) for name in _CHANGING * learn}
         try:
-            rows = self._encode(batch, learn)
+            rows = self._encode(self._with_zeros(batch, learn), learn)
             if check:
                 check(rows)
-            # A sparse matrix says by its very form that it leaves its zeros out.
-            if learn and rows.size and getattr(batch, "sparse", False) and self.rarely_zero():
-                self.n_sparse_rows = SPARSE_ROWS
-                self._index()
             return rows
         except BaseException:
-            for grown, length in zip(tables, lengths, strict=True):
-                while len(grown) > length:
+            for name, length in lengths.items():
+                while len(grown := getattr(self, name)) > length:
                     grown.popitem()
-            self.n_sparse_rows = n_sparse_rows
+            vars(self).update(before)
             self._take_stock()
             self._reindex()
             raise
+
+    def _with_zeros(self, batch: Table | list[dict[Any, Any]], learn: bool) -> Any:
+        """Write out those of a sparse table's zeros that its dense form would not have dropped."""
+        if isinstance(batch, list) or not batch.with_zeros or self.legacy or not n_rows(batch):
+            return batch
+        if learn and not self.omits_zeros:
+            self._note_matrix(batch.sparse, batch.row(0))
+            self._index()
+        if self.omits_zeros:
+            return batch.with_zeros([*self.zeroed, *self.n_categories, self.clock])
+        return batch.with_zeros(batch.sparse if learn else self.places)
 
     def _encode(self, batch: Table | list[dict[Any, Any]], learn: bool) -> Rows:
         size, reader, mode = n_rows(batch), self.reader, LEARNING if learn else PREDICTING
@@ -147,7 +160,7 @@ class Schema(Columns):
             if isinstance(batch, Table) and n_places != len(self.places):
                 n_places = len(self.places)
                 places = np.array([self.places.get(name, -1) for name in batch.names], np.int32)
-                table = batch.starts, batch.cell_names, batch.cells, batch.kinds, places
+                table = *batch[1:6], places
             out = ends, columns, values
             first = 0 if derived is None else address(derived)
             row = cells.read_rows.compiled(
@@ -175,30 +188,39 @@ class Schema(Columns):
         self._names: list[Hashable] = []  # by place
         self.reader.order[:] = 0
         self.seasons: list[int] = []  # the columns that hold one
-        self._known: dict[Hashable, dict[str, bytes]] = {}
-        self._indexed = (0, -1, 0, 0)
+        self._known: dict[Hashable, dict[str | float, bytes]] = {}
+        self._n_indexed = -1  # columns
+        self._changed = dict.fromkeys([*self.ids, *self.texts, *self.zeroed])
+        if self.clock is not None:
+            self._changed[self.clock] = None
         self._index()
 
     def _index(self) -> None:
-        """Tell the kernels of the columns that were added."""
-        lengths = len(self.columns), len(self.ids), len(self.texts), len(self.zeroed)
-        reader = self.reader
-        reader.sparse = self.omits_zeros
-        if lengths == self._indexed:
+        """Tell the kernels what has been learned."""
+        reader, counts = self.reader, self.may_have_habit
+        reader.sparse, reader.takes_tags = self.omits_zeros, self.takes_tags
+        # The schema must see the rows that it still counts, and those that break a habit.
+        reader.asks_zeros[PREDICTING] = self.never_writes_zeros
+        reader.asks_zeros[LEARNING] = counts and self.n_zero_rows < HABIT_ROWS
+        reader.asks_below[PREDICTING] = self.n_numbers * self.always_writes_zeros
+        reader.asks_below[LEARNING] = self.n_numbers * (counts and self.n_gap_rows < HABIT_ROWS)
+        self._index_columns()
+
+    def _index_columns(self) -> None:
+        """Index the columns that were added, and the features that have changed."""
+        reader, n_columns = self.reader, len(self.columns)
+        if n_columns == self._n_indexed and not self._changed:
             return
         reader.n_places, reader.places = 0, address(_NOTHING)
-        added = list(
-            itertools.islice(reversed(self.columns.items()), lengths[0] - self._indexed[0])
-        )
+        n_added = n_columns - max(self._n_indexed, 0)
+        added = list(itertools.islice(reversed(self.columns.items()), n_added))
         names = [
             (name, part) if name is None and part is not None else name
             for (name, part), _ in added[::-1]
             if not (type(part) is tuple and part[0] == "word" and name in self.places)
         ]
-        names += itertools.islice(self.zeroed, self._indexed[3], None)
-        if lengths[1:3] != self._indexed[1:3]:
-            names += [*self.ids, *self.texts, *[self.clock] * (self.clock is not None)]
-        if lengths[0] >= MAX_COLUMNS > self._indexed[0]:
+        names += self._changed
+        if n_columns >= MAX_COLUMNS > self._n_indexed:
             names += self.places
         for name in (names := list(dict.fromkeys(names))):
             if name not in self.places:
@@ -210,15 +232,15 @@ class Schema(Columns):
         for (name, part), column in added:
             if part == ("calendar", CALENDAR[-1]):
                 self.seasons.append(column)
-            if isinstance(part, str) and name not in self.texts:
-                self._known[name][part] = _pack([column])
-        for name in itertools.islice(self.texts, self._indexed[2], None):
-            self._known[name].clear()  # its categories now give words too
+            if isinstance(part, str) and not self.is_text(name):
+                self._known[name][digest_in(part) or part] = _pack([column])
+        for name in filter(self.is_text, self._changed):
+            self._known.get(name, {}).clear()  # its categories now give words too
         reader.clock_unit = self.clock_unit or 1.0
         reader.clock_calendar = self.columns.get((self.clock, ("calendar", CALENDAR[0])), -1)
-        reader.full = lengths[0] >= MAX_COLUMNS
+        reader.full = n_columns >= MAX_COLUMNS
         reader.places, reader.n_places = address(self.places), len(self.places)
-        self._indexed = lengths
+        self._n_indexed, self._changed = n_columns, {}
 
     def _make_room(self) -> None:
         reader = self.reader
@@ -230,24 +252,40 @@ class Schema(Columns):
         if (first_id, spread) != (reader.first_id, len(reader.spread)):
             reader.grow({"spread": spread, "marks": spread // 64 + 1}).first_id = first_id
 
-    def _describe(self, name: Any) -> np.ndarray:
+    def _describe(self, name: Any) -> tuple[int, ...]:
         shared = type(name) is tuple and name[0] is None and name in self.columns
-        has_strings = name in self.n_categories or name in self.ids or name in self.texts
+        has_strings, is_number = self.has_strings(name), self.is_number(name) or self.is_clock(name)
         has_room = self.n_categories.get(name, 0) < self.max_categories
-        is_number = self.is_number(name) or self.is_clock(name)
-        feature = np.zeros((), FEATURE)
-        feature["number"] = self.columns.get(name if shared else (name, None), -1)
-        none = -1 if self.entities is not None else -2  # −2: it will never have a calendar
-        feature["calendar"] = self.columns.get((name, ("calendar", CALENDAR[0])), none)
-        feature["id"] = CLOCK if self.is_clock(name) else self.ids.get(name, -1)
-        feature["is_entity"] = self.is_entity(name)
         overflows = len(self.columns) >= MAX_COLUMNS if has_room else self.shares
-        feature["asks"] = is_number or name in self.texts or overflows
-        feature["has_room"], feature["may_be_text"] = has_room, self.may_be_text(name)
-        feature["has_zero"] = name in self.zeroed
-        feature["known"] = address(self._known.setdefault(name, {}) if has_strings else _NOTHING)
-        feature["name"], feature["is_text"] = address(name), name in self.texts and not is_number
-        return feature
+        is_dated = self.has_calendar(name) and name not in self.dated_once
+        fields = {
+            "number": self.columns.get(name if shared else (name, None), -1),
+            "calendar": self.columns.get((name, ("calendar", CALENDAR[0])), -1),
+            "id": CLOCK if self.is_clock(name) else self.ids.get(name, -1),
+            "lone": self.lone.get(name, -1),
+            "is_plain": self.is_number(name) and not (name in self.lone or self.is_clock(name)),
+            "has_codes": self.has_codes(name),
+            "has_strings": has_strings,
+            "takes_dates": self.takes_dates(name),
+            "counts_times": self.entities is not None and not is_dated,
+            "asks": is_number or overflows,
+            "has_room": has_room,
+            "is_text": name in self.texts and self.is_text(name) and not is_number,
+            "has_words": name in self.texts,
+            "may_be_text": self.may_be_text(name),
+            "has_digests": name in self.hidden,
+            "has_zero": name in self.zeroed,
+            "known": address(self._known.setdefault(name, {}) if has_strings else _NOTHING),
+            "name": address(name),
+        }
+        return tuple(fields.get(field, 0) for field in FEATURE.names or ())
+
+
+def _legacy_meaning(value: Any) -> Meaning:
+    """Decline an enum's member that is a string, as it may have been learned by its name."""
+    if isinstance(value, str):
+        raise TypeError
+    return meaning(value)
 
 
 def _pack(columns: Any) -> bytes:

@@ -1,26 +1,113 @@
-"""What a single value means: a number, a category, a gap, or an error."""
+"""What a single value means: a number, a string, a time, a gap, or an error."""
 
 import datetime as dt
 import decimal
+import enum
 import functools
+import ipaddress
 import math
 import numbers
 import re
 import reprlib
 import sys
+import uuid
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 LARGEST = 1e150  # squares of larger numbers overflow
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NAIVE_EPOCH = dt.datetime(1970, 1, 1)
-_NOT_A_TIME = -(2**63)
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?\s*")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+# Every row may hold a time, and these spare the slower methods of a named tuple and of pandas.
+_new, _minus = tuple.__new__, dt.datetime.__sub__
+_NAMES = uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address
 
 Key = tuple[Hashable, str | None]
 """A feature's name, and the category, or None where the feature holds a number."""
+
+
+class Moment(NamedTuple):
+    seconds: float  # since 1970, in UTC
+    offset: float  # the seconds by which its own zone is ahead of UTC
+
+
+Meaning = float | int | str | Moment | None
+
+
+def meaning(value: Any) -> Meaning:
+    """What a value stands for, whatever holds it. The kernels ask this too.
+
+    A value that can't be used raises a `TypeError`.
+    """
+    if type(value) is dt.datetime and value.tzinfo is None:
+        return _new(Moment, ((value - _NAIVE_EPOCH).total_seconds(), 0.0))
+    if isinstance(value, dt.date):
+        return _moment(value)
+    if type(value) is float:
+        return value if value == value else None
+    if isinstance(value, enum.Enum):
+        try:
+            return meaning(value.value)
+        except TypeError:
+            return value.name
+    if isinstance(value, str):
+        return str.__str__(value) or None
+    if isinstance(value, _NAMES):
+        return str(value)
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
+        return int(value)
+    if type(value) is Moment:
+        return value
+    return None if is_missing(value) else _unusual(value)
+
+
+def _moment(time: Any) -> Moment | None:
+    if not isinstance(time, dt.datetime):
+        return Moment((time - _EPOCH.date()).total_seconds(), 0.0)
+    if time != time:
+        return None
+    if time.tzinfo is None or (offset := time.utcoffset()) is None:
+        return _new(Moment, (_minus(time, _NAIVE_EPOCH).total_seconds(), 0.0))
+    return _new(Moment, (_minus(time, _EPOCH).total_seconds(), offset.total_seconds()))
+
+
+def _unusual(value: Any) -> Meaning:
+    if isinstance(value, np.datetime64):
+        time = value.item()
+        return _moment(time) if isinstance(time, dt.date) else Moment(float(seconds(value)), 0.0)
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(_EPOCH, value, dt.UTC) - _EPOCH
+    if isinstance(value, dt.timedelta):
+        value = np.timedelta64(value, "us")
+    if isinstance(value, np.timedelta64):
+        return float(seconds(value))
+    if isinstance(value, decimal.Decimal) and abs(value) <= LARGEST and value == int(value):
+        return int(value)  # a float would round a long id
+    if isinstance(value, numbers.Real | np.bool_ | decimal.Decimal):
+        return float(value)
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(value, pandas.Interval):
+            return str(value)
+        if isinstance(value, pandas.Period):
+            return _moment(value.start_time)
+    raise TypeError(type(value).__name__)
+
+
+def read_value(name: Hashable, value: Any) -> Meaning:
+    """A value's `meaning`, or an error that names its feature."""
+    try:
+        meant = meaning(value)
+    except TypeError:
+        raise ValueError(
+            f"feature {name!r} is {reprlib.repr(value)}, a {type(value).__name__}: "
+            "values must be numbers, strings, bools, times or missing"
+        ) from None
+    if isinstance(meant, float | int) and not -LARGEST <= meant <= LARGEST:
+        raise out_of_range(name, value)
+    return meant
 
 
 def is_missing(value: Any) -> bool:
@@ -33,17 +120,19 @@ def is_missing(value: Any) -> bool:
 
 def read_cell(name: Hashable, value: Any) -> tuple[Key, float] | None:
     """Return the key and the number that stand for a value, or None if it is missing."""
-    if isinstance(value, str):
-        return ((name, str(value)), 1.0) if value else None
-    if type(value) is not float and type(value) is not int:
-        if is_missing(value):
-            return None
-        value = _number(name, value)
-    if -LARGEST <= value <= LARGEST:
-        return (name, None), float(value)
-    if value != value:
-        return None
-    raise out_of_range(name, value)
+    meant = read_value(name, value)
+    if isinstance(meant, str):
+        return (name, meant), 1.0
+    return None if meant is None else ((name, None), as_number(meant))
+
+
+def as_number(meant: float | Moment) -> float:
+    return meant.seconds if isinstance(meant, Moment) else float(meant)
+
+
+def spell(number: float) -> str:
+    """A number as the name of a category or an id. 3 and 3.0 are one name."""
+    return str(int(number) if number % 1 == 0 else number)
 
 
 def out_of_range(name: Hashable, value: Any) -> ValueError:
@@ -53,49 +142,14 @@ def out_of_range(name: Hashable, value: Any) -> ValueError:
     )
 
 
-def _number(name: Hashable, value: Any) -> float:
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        return float(seconds(value))
-    if isinstance(value, numbers.Real | np.bool_ | decimal.Decimal):
-        return float(value)
-    if isinstance(value, dt.datetime):
-        value = (value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - _EPOCH
-    elif isinstance(value, dt.date):
-        value = value - _EPOCH.date()
-    elif isinstance(value, dt.time):
-        value = dt.datetime.combine(_EPOCH, value, dt.UTC) - _EPOCH
-    if isinstance(value, dt.timedelta):
-        return float(seconds(np.timedelta64(value, "us")))
-    raise ValueError(
-        f"feature {name!r} is {reprlib.repr(value)}, a {type(value).__name__}: "
-        "values must be numbers, strings, bools, times or missing"
-    )
-
-
-def is_exact(value: Any) -> bool:
-    kinds = int | np.integer | decimal.Decimal
-    return isinstance(value, kinds) and not isinstance(value, np.timedelta64)
-
-
 def is_time(value: Any) -> bool:
     return isinstance(value, dt.date | np.datetime64)
 
 
 def time_in_seconds(value: Any) -> float:
-    """Seconds since 1970, as `read_cell` gives them, but quickly for the usual kinds of time."""
-    if type(value) is dt.datetime:
-        return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds()
-    if isinstance(value, dt.datetime):
-        try:
-            nanoseconds = value.value  # type: ignore[attr-defined]
-            return nanoseconds // 1_000 / 1e6 if nanoseconds != _NOT_A_TIME else math.nan
-        except (AttributeError, OverflowError):  # it isn't pandas', or is too far for nanoseconds
-            pass
-    if type(value) is dt.date:
-        return (value - _EPOCH.date()).total_seconds()
-    if type(value) is np.datetime64 and isinstance(plain := value.item(), dt.date):
-        return time_in_seconds(plain)
-    return math.nan if is_missing(value) else _number("time", value)
+    """Seconds since 1970, or NaN for a missing time."""
+    cell = read_cell("time", value)
+    return cell[1] if cell else math.nan
 
 
 def read_number(text: str) -> float | None:
@@ -109,6 +163,12 @@ def read_time(text: str) -> dt.datetime | None:
         return dt.datetime.fromisoformat(text.strip())
     except ValueError:
         return None
+
+
+def read_date(text: str) -> Moment | str:
+    """The time that a text spells, if it starts with a date as plain as 2026-05-01; or the text."""
+    time = read_time(text) if _DATE.match(text) else None
+    return (time and _moment(time)) or text
 
 
 def seconds(times: Any) -> Any:

@@ -212,7 +212,7 @@ def note_row(history: History, example: Example) -> None:
     for cell in range(example.n_plain, example.size):
         feature, at = example.columns[cell] - CLOCK, history.found[cell - example.n_plain]
         key = np.int64(example.values[cell])
-        if not feature:
+        if not feature or key < 0:  # the clock, or a number's tag
             continue
         if at < 0 or history.entities[at]["key"] != key:
             at = _admit(history, key, example.serial)

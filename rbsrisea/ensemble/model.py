@@ -64,7 +64,8 @@ class RBSRISEA(ChunkLearner):
         The features that are ids, even if they hold numbers. "auto" takes those that are named
         like `customer_id`, and strings that have many values.
     text
-        The features that are free text. "auto" takes those that have held four words or more.
+        The features that are free text. "auto" takes those that have held two values of four
+        words or more.
     classes
         All the labels that there may be. Any other is then refused.
 

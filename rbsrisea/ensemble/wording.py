@@ -1,6 +1,7 @@
 """Trace columns and signals back to the user's features, and put them in words."""
 
 import datetime as dt
+import enum
 import math
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from rbsrisea._base.tuning import TUNING
+from rbsrisea._schema import text
 from rbsrisea._schema.rows import CLOCK
-from rbsrisea._schema.values import is_missing
+from rbsrisea._schema.values import is_missing, meaning
 from rbsrisea.ensemble import _history
 from rbsrisea.ensemble.ensemble import Ensemble
 from rbsrisea.ensemble.members.family import FIRST_SIGNAL
@@ -85,8 +87,10 @@ class Wording:
             return f"{name} is missing"
         shown = f"{name} {_show(value)}"
         if kind == "part" and details[0][0] == "word":
+            # By the row's own words, since one may be stored as its digest.
+            own = {self.schema.word_key(name, w)[1]: w for w in text.words(str(meaning(value)))}
             words = [
-                each[1][1] for each in aspects if each[0] == "part" and self._has(name, each[1])
+                own[each[1]][:LONGEST] for each in aspects if each[0] == "part" and each[1] in own
             ]
             return f"{name}: {', '.join(map(repr, words[:N_WORDS]))}" if words else shown
         if kind == "part":
@@ -100,7 +104,7 @@ class Wording:
             usual = math.copysign(math.expm1(abs(mean)), mean)
             whose = f"{other} {_show(self.x.get(other))}" if details[0] else "the stream lately"
             return shown if math.isnan(usual) else f"{shown}, where {whose} has about {usual:.4g}"
-        if kind == "value" or name in self.schema.texts:
+        if kind == "value" or self.schema.is_text(name):
             return shown
         return f"{shown}: {self._history(self._entity(self.schema.ids[name] - CLOCK), *details)}"
 
@@ -112,7 +116,7 @@ class Wording:
             return _show(self.x[name])
         value = self.state.tracker.dense[self.schema.columns[name, part]]
         if part[1] == "hour":
-            return f"at {int(value):02}:{int(value % 1 * 60):02} UTC"
+            return f"at {int(value):02}:{int(value % 1 * 60):02}"
         if part[1] == "weekday":
             return f"on a {WEEKDAYS[int(value)]}"
         return f"around {dt.date(2000, int(value) + 1, 1):%B}"
@@ -149,7 +153,7 @@ def _placed(places: np.ndarray) -> Any:
 
 
 def _show(value: Any) -> str:
-    text = (
-        f"{value:.6g}" if isinstance(value, float | np.floating) else " ".join(str(value).split())
-    )
-    return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
+    value = meaning(value) if isinstance(value, enum.Enum) else value
+    is_float = isinstance(value, float | np.floating)
+    shown = f"{value:.6g}" if is_float else " ".join(str(value).split())
+    return shown if len(shown) <= LONGEST else shown[: LONGEST - 1] + "…"

@@ -130,6 +130,7 @@ def test_new_phrases_get_the_cells_that_the_long_way_gives(max_columns, monkeypa
 def test_a_bad_row_teaches_none_of_its_words():
     schema = Schema("auto", "auto")
     schema.read({"note": "one two three four", "n": 1}, learn=True)
+    schema.read({"note": "four three two one"}, learn=True)
     before = dict(schema.columns)
     with pytest.raises(ValueError, match="finite"):
         schema.read({"note": "five", "n": np.inf}, learn=True)

@@ -28,7 +28,9 @@ COLUMNS = {
 FRAMES = {
     "pandas": pd.DataFrame,
     "nullable": lambda table: pd.DataFrame(table).convert_dtypes(),
-    "categorical": lambda table: pd.DataFrame(table).astype("category"),
+    "categorical": lambda table: pd.DataFrame(table).apply(
+        lambda column: column if column.name in ("float", "int") else column.astype("category")
+    ),
     "pandas on arrow": lambda table: pa.table(table).to_pandas(types_mapper=pd.ArrowDtype),
     "polars": pl.DataFrame,
     "arrow": pa.table,
@@ -69,7 +71,7 @@ def test_encoded_categories(repeats):
         lambda X: np.array(X, object),
         lambda X: np.array(X, np.float32, order="F"),
         lambda X: np.ma.masked_equal(np.nan_to_num(np.array(X, float)).astype(int), 0),
-        lambda X: sparse.csc_array(np.nan_to_num(np.array(X, float))),
+        lambda X: sparse.csc_array(np.array(X, float)),
     ],
 )
 def test_arrays_name_their_columns_by_number(kind, repeats):

@@ -19,7 +19,7 @@ def upgrade_schema(schema: Schema, old: Any) -> None:
     """Its members were trained on these columns, the shared ones included, with 0 as a value."""
     Schema.__init__(schema, max_categories=256, shares=True)
     zeroed = dict.fromkeys(name for name, part in old.columns if part is None)
-    schema.__setstate__({"columns": old.columns, "zeroed": zeroed})
+    schema.__setstate__({"columns": old.columns, "zeroed": zeroed, "legacy": True})
 
 
 def upgrade_model(model: RBSRISEA, old: Any) -> None:

@@ -165,10 +165,12 @@ class Pool(Saved):
         _scoring.rehearse(tracker, concept.state, rows.starts, columns, rows.values, proba)
         return proba
 
-    def erase(self, matches: Callable[[Rows], np.ndarray]) -> int:
+    def erase(
+        self, matches: Callable[[Rows], np.ndarray], concepts: list[Concept] | None = None
+    ) -> int:
         """Drop the remembered rows that `matches` picks, and what is left of overwritten ones."""
         n_erased = 0
-        for concept in self.concepts:
+        for concept in concepts or self.concepts:
             memory = concept.state.memory
             rows, labels = memory.read()
             kept = np.flatnonzero(~matches(rows))
