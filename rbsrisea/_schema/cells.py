@@ -39,9 +39,9 @@ FEATURE = record(
     calendar="i4",
     id="i4",
     lone="i4",  # the checksum of its only number, or −1
-    is_plain="?",  # a number, beyond doubt
+    is_number="?",
+    is_plain="?",  # a number that has varied
     has_codes="?",  # so its whole numbers are names
-    has_strings="?",
     takes_dates="?",
     counts_times="?",  # as it has been learned with fewer than two
     asks="?",  # whether a string that isn't known needs the schema, as free text does
@@ -174,10 +174,8 @@ def _read_number(reader: Reader, place: int, value: float, whole: int, mode: int
             read = _put_tag(reader, place, text, mode) and _put_number(reader, place, value, mode)
         objects.release(text)
         return read
-    if value == 0 and not feature["has_zero"] and feature["number"] >= 0:
-        is_doubtful = feature["lone"] >= 0 and feature["has_strings"]
-        if mode == LEARNING or (reader.sparse and not is_doubtful):
-            return reader.sparse != 0 and not is_doubtful
+    if value == 0 and not feature["has_zero"] and (reader.sparse or mode == LEARNING):
+        return reader.sparse != 0 and feature["is_number"]
     reader.n_zeros += value == 0
     return _put_number(reader, place, value, mode)
 
@@ -191,7 +189,7 @@ def _put_number(reader: Reader, place: int, value: float, mode: int) -> bool:
     reader.n_numbers += 1
     if feature["lone"] < 0 or mode == TRUSTING:
         return True
-    is_doubted = mode == LEARNING or feature["has_strings"]
+    is_doubted = mode == LEARNING or not feature["is_number"]
     return not is_doubted or checksum(value) == feature["lone"]
 
 

@@ -254,7 +254,7 @@ class Schema(Columns):
 
     def _describe(self, name: Any) -> tuple[int, ...]:
         shared = type(name) is tuple and name[0] is None and name in self.columns
-        has_strings, is_number = self.has_strings(name), self.is_number(name) or self.is_clock(name)
+        is_number = self.is_number(name) or self.is_clock(name)
         has_room = self.n_categories.get(name, 0) < self.max_categories
         overflows = len(self.columns) >= MAX_COLUMNS if has_room else self.shares
         is_dated = self.has_calendar(name) and name not in self.dated_once
@@ -263,9 +263,9 @@ class Schema(Columns):
             "calendar": self.columns.get((name, ("calendar", CALENDAR[0])), -1),
             "id": CLOCK if self.is_clock(name) else self.ids.get(name, -1),
             "lone": self.lone.get(name, -1),
+            "is_number": is_number,
             "is_plain": self.is_number(name) and not (name in self.lone or self.is_clock(name)),
             "has_codes": self.has_codes(name),
-            "has_strings": has_strings,
             "takes_dates": self.takes_dates(name),
             "counts_times": self.entities is not None and not is_dated,
             "asks": is_number or overflows,
@@ -275,7 +275,9 @@ class Schema(Columns):
             "may_be_text": self.may_be_text(name),
             "has_digests": name in self.hidden,
             "has_zero": name in self.zeroed,
-            "known": address(self._known.setdefault(name, {}) if has_strings else _NOTHING),
+            "known": address(
+                self._known.setdefault(name, {}) if self.has_strings(name) else _NOTHING
+            ),
             "name": address(name),
         }
         return tuple(fields.get(field, 0) for field in FEATURE.names or ())

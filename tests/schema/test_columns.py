@@ -139,3 +139,29 @@ def test_a_bad_row_teaches_none_of_its_words():
     assert schema.columns == before
     schema.read({"note": "six five"}, learn=True)
     assert [part[1] for _, part in list(schema.columns)[-2:]] == ["six", "five"]
+
+
+VALUES = [0, 0.0, 1, -1, 2.5, True, False, 2**24, 10**17 + 1, 2.0**60, np.float32(1.5), None, ""]
+VALUES += ["0", "5", "6", "3.0", "true", "a", "b", "?", "x" * 1_200, "2026-01-02", "2026-13-45"]
+VALUES += ["one long sentence here", "and then another one", "a\u00a0b\u00a0c\u00a0d"]
+VALUES += [dt.date(1970, 1, 1), dt.datetime(2026, 1, 1, tzinfo=dt.UTC), dt.timedelta(0)]
+
+
+@pytest.mark.parametrize("max_columns", [columns.MAX_COLUMNS, 20])
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("kinds", [(), ("auto", "auto", 4, False), (["a"], ["b"], 4, True)])
+def test_kernels_read_any_mix_of_values_as_the_long_way_does(
+    kinds, sparse, max_columns, monkeypatch
+):
+    monkeypatch.setattr(columns, "MAX_COLUMNS", max_columns)
+    monkeypatch.setattr("rbsrisea._schema.schema.MAX_COLUMNS", max_columns)
+    for rng in map(np.random.default_rng, range(25)):
+        pools = {name: rng.integers(len(VALUES), size=4) for name in ("a", "b", "c", "user_id")}
+        quick, slow = Schema(*kinds), Schema(*kinds)
+        for each in (quick, slow):
+            each.__setstate__({"n_sparse_rows": 5 * sparse})
+        for _ in range(30):
+            x = {name: VALUES[rng.choice(pool)] for name, pool in pools.items()}
+            for learn in (False, True):
+                assert encode_row(quick, x, learn) == encode_row(slow, MappingProxyType(x), learn)
+        assert quick.__getstate__() == slow.__getstate__()
