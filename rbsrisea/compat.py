@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import _safe_indexing, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import (
+    _check_sample_weight,
     assert_all_finite,
     check_consistent_length,
     check_is_fitted,
@@ -52,31 +53,42 @@ class SKLearnClassifier(ClassifierMixin, BaseEstimator):
         self.shuffle = shuffle
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn a table. A model that takes no weights gets rows repeated or left out by them."""
         model = self._new_model()
         X, y = self._read_labelled(X, y, reset=True)
+        rng = np.random.default_rng(model.seed)
+        rows, weights = _weigh(model, X, sample_weight, rng)
         if self.shuffle:
-            order = _spread_classes(y, np.random.default_rng(model.seed))
-            X, y = _safe_indexing(X, order), y[order]
-        model.learn_many(X, y, allow_sorted=True)  # they are mixed, or in their true order
+            # RBSRISEA would learn from an even spread that a rare row never follows another.
+            is_main = isinstance(model, RBSRISEA)
+            rows = rng.permutation(rows) if is_main else rows[_spread_classes(y[rows], rng)]
+        # The rows are now mixed, or in their true order.
+        model.learn_many(_safe_indexing(X, rows), y[rows], weights[rows], allow_sorted=True)
         model.flush()
         self.model_, self.classes_ = model, np.unique(y)
         return self
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more rows. `classes` gives columns to labels that have yet to appear."""
         first = not hasattr(self, "model_")
         model = self._new_model() if first else self.model_
         X, y = self._read_labelled(X, y, reset=first)
         known = [getattr(self, "classes_", y), y if classes is None else classes]
         classes = unique_labels(y, *known)
-        model.learn_many(X, y, allow_sorted=not self.shuffle)
+        weights = None
+        if sample_weight is not None:
+            rng = np.random.default_rng([model.seed or 0, model.n_learned])
+            rows, weights = _weigh(model, X, sample_weight, rng)
+            X, y, weights = _safe_indexing(X, rows), y[rows], weights[rows]
+        model.learn_many(X, y, weights, allow_sorted=not self.shuffle)
         self.model_, self.classes_ = model, classes
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, calibrated: bool = False) -> np.ndarray:
+        """Give probabilities that are reweighted by the model's `threshold`, or `calibrated`."""
         check_is_fitted(self, "model_")
-        known = np.asarray(self.model_.predict_proba_many(self._read(X, reset=False)))
+        known = np.asarray(self.model_.predict_proba_many(self._read(X, reset=False), calibrated))
         proba = np.zeros((len(known), len(self.classes_)))
         proba[:, self.classes_.searchsorted(self.model_.classes)] = known
         return proba
@@ -178,6 +190,20 @@ def _keep_types(X: Any) -> Any:
 
 def _dense(X: Any) -> Any:
     return X.toarray() if sparse.issparse(X) else X
+
+
+def _weigh(
+    model: ChunkLearner, X: Any, sample_weight: Any, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the rows to learn, in order, and the weight to give each row of `X`."""
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if not weights.any():
+        raise ValueError("sample_weight must hold a weight that is not zero")
+    if model._takes_weights or sample_weight is None:
+        return np.flatnonzero(weights), weights
+    # Systematic resampling: a row comes as often as its share of the weights says, rounded.
+    ends = np.floor(np.cumsum(weights / weights.mean()) + rng.random()).astype(int)
+    return np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0)), np.ones(len(ends))
 
 
 def _spread_classes(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -31,7 +31,7 @@ def describe(model, probes: list[dict]) -> dict:
         "n_learned": model.n_learned,
         "n_members": model.n_members,
         "events": getattr(model, "events", None) and [*model.events],
-        "proba": model.predict_proba_many(probes, calibrated=True).tolist(),
+        "proba": [[*model.predict_proba_one(x, calibrated=True).values()] for x in probes],
     }
 
 

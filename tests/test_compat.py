@@ -20,7 +20,16 @@ from rbsrisea.original import OriginalRBSRISEA
 X, y = load_iris(return_X_y=True)
 
 
-@parametrize_with_checks([SKLearnClassifier(), SKLearnClassifier(OriginalRBSRISEA())])
+RANDOM = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "as for a random forest, the draws differ"
+    for kind in ("dense", "sparse")
+}
+
+
+@parametrize_with_checks(
+    [SKLearnClassifier(), SKLearnClassifier(OriginalRBSRISEA())],
+    expected_failed_checks=lambda estimator: RANDOM,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -100,3 +109,37 @@ def test_partial_fit_starts_on_sorted_rows_only_if_told_that_they_are_in_order()
     with pytest.raises(ValueError, match="sorted by label"):
         SKLearnClassifier().partial_fit(X, y)
     assert SKLearnClassifier(shuffle=False).partial_fit(X, y).model_.n_learned == 150
+
+
+def rare_rows(seed, size):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(size, 3))
+    return X, (rng.random(size) < 1 / (1 + np.exp(4.5 - 1.5 * X[:, 0]))).astype(int)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fit_is_calibrated_and_answers_alike_in_any_batches(seed):
+    (X, y), (new, _) = rare_rows(seed, 8_000), rare_rows(9, 3_000)
+    fitted = SKLearnClassifier(random_state=seed).fit(X, y)
+    assert fitted.predict_proba(new, calibrated=True)[:, 1].mean() == pytest.approx(y.mean(), 0.25)
+    parts = [fitted.predict_proba(part) for part in np.split(new, [1, 50, 100, 1_000])]
+    assert np.array_equal(np.vstack(parts), fitted.predict_proba(new))
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_sample_weights_undo_a_thinning_of_the_negatives(method):
+    X, y = rare_rows(0, 60_000)
+    kept = (y == 1) | (np.arange(len(y)) % 10 == 0)
+    learn = getattr(SKLearnClassifier(random_state=1), method)
+    fitted = learn(X[kept], y[kept], sample_weight=np.where(y[kept], 1, 10))
+    assert fitted.predict_proba(X, calibrated=True)[:, 1].mean() == pytest.approx(y.mean(), 0.25)
+
+
+@pytest.mark.parametrize("model", [RBSRISEA(seed=1), OriginalRBSRISEA(seed=1)], ids=str)
+def test_rows_without_weight_teach_no_model(model):
+    both, wrong, weights = np.vstack([X, X]), np.r_[y, (y + 1) % 3], np.repeat([1, 0], len(y))
+    assert SKLearnClassifier(model).fit(both, wrong, weights).score(X, y) > 0.9
+    plain, even = (SKLearnClassifier(model).fit(X, y, w) for w in (None, np.full(len(y), 4)))
+    assert np.array_equal(plain.predict(X), even.predict(X))
+    with pytest.raises(ValueError, match="Negative"):
+        SKLearnClassifier(model).fit(X, y, -np.ones(len(y)))

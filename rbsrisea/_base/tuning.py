@@ -139,6 +139,8 @@ class Tuning(Struct):
     intercept_ridge: float = scalar(400.0)
     output_kept: float = scalar(0.995)  # likewise
     half_late: float = scalar(30.0)  # rows of delay at which the two sets of weights count alike
+    clear_lead: float = scalar(6.5)  # in log-odds, by which a stored concept takes over a table
+    mature_rows: float = scalar(150.0)  # after which a concept on trial does
     muted: int = scalar(0)  # a bit for each input of the blend that an ablation silences
 
 

@@ -13,7 +13,7 @@ from rbsrisea.cli import options
 from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.saved import Features, Trusted, open_checkpoint
 from rbsrisea.cli.terminal import err, printable, progress_bar
-from rbsrisea.ensemble import RBSRISEA, driver
+from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.evaluate.tables import dicts
 from rbsrisea.serving.health import plain
 
@@ -96,10 +96,7 @@ def _answer(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     """Calibrated probabilities by class, and the chosen codes, whatever the batch's size."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `check` names the gaps
         rows = model._encode_features(X)
-    if isinstance(model, RBSRISEA):
-        proba, chosen = driver.predict_rows(model._ensemble, rows, True, settled=True)
-    else:
-        proba, chosen = model._predict(rows, True)
+    proba, chosen = model._predict(rows, True)
     return proba[:, model._labels.order], chosen
 
 

@@ -8,7 +8,8 @@ from rbsrisea._native.entry import batch_entry, row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._schema.cells import LEARNING, PREDICTING, read_dict
 from rbsrisea.ensemble._state import State
-from rbsrisea.ensemble._steps import SETTLED, hear, learn, needs_tending, observe, score, silence
+from rbsrisea.ensemble._steps import hear, learn, needs_tending, observe, score, silence
+from rbsrisea.ensemble.output._output import UNPLACED
 
 # What an entry returns when Python must do something and then call it again: …
 DECLINED = -2  # read the row by the schema
@@ -16,7 +17,6 @@ TEND = -3
 ASK = -4  # get the votes of a user's estimators
 # What it does with a row. A row that is taught spends no alert.
 PREDICT, LEARN, TEACH = range(3)
-SMALL_BATCH = 64  # rows; a larger batch is predicted without the short-lived evidence
 
 
 @inner
@@ -82,7 +82,7 @@ def step_rows(
     (starts, columns, values), (codes, weights), (proba, chosen) = rows, labels, answers
     example = state.example
     while row < len(starts) - 1 and not needs_tending(state):
-        cells, quiet = slice(starts[row], starts[row + 1]), SETTLED if settled else silence(state)
+        cells, quiet = slice(starts[row], starts[row + 1]), UNPLACED if settled else silence(state)
         if len(chosen):
             if not score(state, columns[cells], values[cells], float(state.n_seen), quiet, 0):
                 break

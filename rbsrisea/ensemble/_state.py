@@ -32,7 +32,7 @@ class State(Struct):
     n_seen: int = scalar(limit="count")
     n_labels: int = scalar(limit="count")  # that have arrived; some may not have had their turn
     heard_at: int = scalar(limit="count")  # the rows seen when a label last arrived
-    mean_weight: float = scalar(1.0)
+    mean_weight: float = scalar(1.0)  # the unit of the rows' weights: that of the first
     now: float = scalar(np.nan)  # the latest row's clock
     follows_delay: int = scalar(1)  # 0 once the user has set it
     announced: int = scalar(-1)  # the key of the concept that was last announced

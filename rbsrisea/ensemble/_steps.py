@@ -18,6 +18,7 @@ from rbsrisea.ensemble.members._wide import wide_logits, wide_step
 from rbsrisea.ensemble.output._blend import softmax
 from rbsrisea.ensemble.output._output import (
     BOOSTED,
+    UNPLACED,
     WIDE,
     conclude,
     fill_inputs,
@@ -26,10 +27,9 @@ from rbsrisea.ensemble.output._output import (
     moment,
     note_moment,
 )
-from rbsrisea.ensemble.output._shares import gain
+from rbsrisea.ensemble.output._shares import gain, mean_weight, weigh
 
 SETTLED = 1_000  # rows of silence, by which the latest labels have all but faded
-MAX_WEIGHT = 50.0  # times the mean
 # The places in `State.scored`.
 VERSION, SERIAL, VIEW, MIXED = range(4)
 
@@ -84,6 +84,7 @@ def score(
     """
     tracker, example = state.tracker, state.example
     view = (state.n_labels * (SETTLED + 1) + min(quiet, SETTLED)) * 2 + (lag > 0)
+    view = 2 * view + (quiet == UNPLACED)
     known = is_scored(state) and example.serial == state.n_seen and state.scored[VIEW] == view
     if (
         known
@@ -123,12 +124,11 @@ def _decide(state: State, quiet: int) -> None:
     for code in range(len(weighted)):
         example.proba[code] = weighted[code] = 0
     rival = rest = 0.0
+    mean = mean_weight(shares, state.output.proba, example.n_classes)
     for label in range(example.n_classes):
-        code, proba = state.codes[label], state.output.proba[label]
-        example.proba[code], weighted[code] = (
-            proba,
-            proba * (1 if cuts else gain(shares, label, quiet)),
-        )
+        code, unweighted = state.codes[label], state.output.proba[label]
+        example.proba[code] = proba = unweighted * shares.class_weights[label] / mean
+        weighted[code] = proba if cuts else unweighted * gain(shares, label, quiet)
         if code != positive:
             rival, rest = max(rival, proba), rest + proba
     if cuts:  # the positive class leads exactly when its calibrated probability is above the cut
@@ -151,10 +151,10 @@ def observe(state: State, weight: float, spends: bool) -> None:
     """Count the example that was just scored as an event of the stream."""
     tracker, example = state.tracker, state.example
     state.n_seen += 1
-    state.mean_weight += (weight - state.mean_weight) / min(state.n_seen, 10_000)
+    if state.n_seen == 1 and weight:
+        state.mean_weight = weight
     # As the store keeps it, so that a row is learned alike whether or not it has waited there.
-    relative = min(weight / state.mean_weight, MAX_WEIGHT) if weight else 0.0
-    example.weight = float(np.float32(relative))
+    example.weight = float(np.float32(min(weight / state.mean_weight, 1e30)))
     state.now = time_of(example.columns[: example.size], example.values[: example.size], np.nan)
     _history.note_row(state.history, example)
     is_timed = spends or state.now == state.now  # a taught row has only its own clock
@@ -194,6 +194,7 @@ def learn(state: State, code: int, before: int) -> bool:
         mix(tracker)
     state.version += 1
     outcomes.note_outcome(state.outcomes, example, code, before != NO_CLASS)
+    given, example.weight = example.weight, weigh(tracker.shares, label, example.weight)
     if before != NO_CLASS:
         counts = tracker.shares.counts
         counts[state.ranks[before]] = max(counts[state.ranks[before]] - example.weight, 0)
@@ -206,6 +207,7 @@ def learn(state: State, code: int, before: int) -> bool:
     track(tracker, example, label)
     state.alerts.until_refit *= label < n_classes  # a new class may be the positive one
     note_moment(output, tracker)
+    example.weight = given
     return True
 
 

@@ -22,7 +22,6 @@ from rbsrisea.ensemble._entries import (
     DECLINED,
     LEARN,
     PREDICT,
-    SMALL_BATCH,
     TEACH,
     TEND,
     step_row,
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
 
 _note_taught = entry(queueing.note_taught)
 _NO_CODES, _NO_PROBA = np.zeros(0, np.int64), np.zeros((0, 0))
+FEW_LABELS = 50
 PREFETCH = 1_000  # rows that a user's estimators are asked about at once, when none is learned
 
 
@@ -67,11 +67,10 @@ def _help(ensemble: Ensemble, status: int) -> None:
     ensemble.ask() if status == ASK else ensemble.tend()
 
 
-def predict_rows(
-    ensemble: Ensemble, rows: Rows, calibrated: bool, settled: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
+def predict_rows(ensemble: Ensemble, rows: Rows, calibrated: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Answer a table without the latest labels' evidence, unless there is little else yet."""
     batch = Batch(rows, _NO_CODES, NO_WEIGHTS)
-    return run_rows(ensemble, batch, PREDICT, calibrated, settled or rows.size > SMALL_BATCH)
+    return run_rows(ensemble, batch, PREDICT, calibrated, ensemble.state.n_labels >= FEW_LABELS)
 
 
 def run_rows(

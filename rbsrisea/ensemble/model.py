@@ -195,7 +195,8 @@ class RBSRISEA(ChunkLearner):
         """Each class's share of the last 25,000 rows or so."""
         with self._lock:
             state = self._ensemble.state
-            counts = state.tracker.shares.counts / max(state.tracker.shares.counts.sum(), 1e-9)
+            counts = state.tracker.shares.counts * state.tracker.shares.class_weights
+            counts /= max(counts.sum(), 1e-9)
             shares = dict(zip(state.codes.tolist(), counts.tolist(), strict=True))
             return {label: shares.get(self._labels.codes[label], 0.0) for label in self.classes}
 
@@ -258,7 +259,7 @@ class RBSRISEA(ChunkLearner):
             return predict_row(self._ensemble, x, calibrated)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Learn one row. Its weight counts as a multiple of the mean weight."""
+        """Learn one row. Only the ratios of the weights matter."""
         with self._lock:
             try:
                 code = self._labels.codes[y]

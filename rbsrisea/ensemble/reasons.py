@@ -71,7 +71,7 @@ def explain(ensemble: Ensemble, x: Mapping[Any, Any], label: Any) -> Explanation
         label = labels.names[ensemble.threshold.code if is_two else state.example.chosen]
     require("label", label, label in learned, f"one of the classes {learned}")
     # The log-odds rise with the label's logit, and fall with each other's by its share of the rest.
-    others, rank = state.output.proba[: len(learned)].copy(), learned.index(label)
+    others, rank = state.example.proba[state.codes[: len(learned)]], learned.index(label)
     own, others[rank] = others[rank], 0
     log_odds, direction = math.log(own / others.sum()), -others / others.sum()
     direction[rank] = 1

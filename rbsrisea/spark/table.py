@@ -11,7 +11,6 @@ import pandas as pd
 from rbsrisea import checkpoint
 from rbsrisea._base.params import require
 from rbsrisea._schema.tables import read_table
-from rbsrisea.ensemble import RBSRISEA, driver
 from rbsrisea.serving import Service
 from rbsrisea.serving.prediction import as_predictions, check_served
 from rbsrisea.spark import columns
@@ -74,8 +73,5 @@ def _answer(model: Any, X: pd.DataFrame) -> list[Answer]:
         if len(X) == 1:
             return [(None, None, str(error))]
         return _answer(model, X[: len(X) // 2]) + _answer(model, X[len(X) // 2 :])
-    if isinstance(model, RBSRISEA):
-        found = driver.predict_rows(model._ensemble, rows, calibrated=True, settled=True)
-    else:
-        found = model._predict(rows, True)
+    found = model._predict(rows, True)
     return [(*answer, None) for answer in as_predictions(model._labels, *found)]

@@ -39,7 +39,7 @@ def test_a_fixture_opens_whole_and_predicts_as_when_saved(path):
     assert fields(model) >= fields(model.clone())
     assert (model.n_learned, model.n_members) == (expected["n_learned"], expected["n_members"])
     assert [list(event) for event in getattr(model, "events", [])] == (expected["events"] or [])
-    proba = model.predict_proba_many(probes, calibrated=True)
+    proba = [[*model.predict_proba_one(x, calibrated=True).values()] for x in probes]
     # Format 1 held a few inputs of RBSRISEA's output that it no longer has.
     is_migrated = path.parent.name == "v1" and hasattr(model, "class_shares")
     np.testing.assert_allclose(proba, expected["proba"], atol=0.05 if is_migrated else 1e-4)

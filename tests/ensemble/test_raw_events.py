@@ -197,7 +197,8 @@ def test_a_run_of_positives_does_not_decide_a_large_batch():
     X, model = rng.normal(size=(20_000, 4)) + y[:, None], RBSRISEA(seed=1)
     end = 9_000 + np.flatnonzero(y[9_000:])[0] + 5
     model.learn_many(X[:end], y[:end])
-    assert model.predict_many(X[end : end + 50]).mean() > model.predict_many(X[end:]).mean()
+    next_rows = [model.predict_one(dict(enumerate(x))) for x in X[end : end + 50].tolist()]
+    assert np.mean(next_rows) > model.predict_many(X[end:]).mean()
     ended = model.predict_many(X[end:]).mean()
     model.learn_many(X[end : end + 1], y[end : end + 1])
     assert ended == pytest.approx(model.predict_many(X[end:]).mean(), abs=0.02)

@@ -15,7 +15,7 @@ from rbsrisea.ensemble.concepts._memory import Memory, cells, has_room, remember
 from rbsrisea.ensemble.concepts._state import BLIND, FIRST_CONCEPT, ConceptState, Tracker
 from rbsrisea.ensemble.members._linear import shrink
 from rbsrisea.ensemble.output._blend import Blend, clear_gradients, refit
-from rbsrisea.ensemble.output._shares import fade_shares, update_shares
+from rbsrisea.ensemble.output._shares import fade_shares, tempered, update_shares
 
 
 @entry
@@ -62,7 +62,8 @@ def _viterbi(tracker: Tracker, best: int) -> None:
             enter = leave if novel and best >= FIRST_CONCEPT else switch
             candidate.came_from[row] = place if stay >= enter else best
             likelihood = candidate.likelihoods[row] if candidate.likelihoods[row] else asleep
-            candidate.path = max(stay, enter) * max(likelihood, 1e-9) * (handicap if novel else 1)
+            likelihood = tempered(max(likelihood, 1e-9), chunk.rows[row]["weight"])
+            candidate.path = max(stay, enter) * likelihood * (handicap if novel else 1)
             if candidate.path > highest:
                 leader, highest = place, candidate.path
         best = leader

@@ -7,6 +7,7 @@ from rbsrisea._native.entry import row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea.ensemble.concepts._scoring import score_concept, take_row
 from rbsrisea.ensemble.concepts._state import FLOORED, ConceptState, Tracker
+from rbsrisea.ensemble.output._shares import tempered
 
 
 @inner
@@ -25,7 +26,9 @@ def _likelihood(tracker: Tracker, concept: ConceptState, row: int) -> float:
 def log_likelihood(tracker: Tracker, concept: ConceptState, start: int, stop: int) -> float:
     total = 0.0
     for row in range(start, stop):
-        total += math.log(_likelihood(tracker, concept, row))
+        total += math.log(
+            tempered(_likelihood(tracker, concept, row), tracker.chunk.rows[row]["weight"])
+        )
     return total
 
 

@@ -81,6 +81,7 @@ class Tracker(Struct):
     n_active: int = scalar(limit="active")
     active: np.ndarray = array("i8", "active", below="concepts")  # the current concept is first
     wariness: float = scalar(0.0)  # of new concepts, while trials cost time and bring nothing
+    maturity: float = scalar(1.0)  # below 1 while the current concept may be only a burst
     next_scan: int = scalar()
     scans: float = scalar(0.0)  # the dormant concepts that may still be asked about a row
     recent: np.ndarray = array("f4", "classes terms")  # a linear model of the latest rows

@@ -9,7 +9,7 @@ from rbsrisea.ensemble.concepts._scoring import score_concept
 from rbsrisea.ensemble.concepts._state import BLIND, FLOORED, RAW, RECENT, Candidate, Tracker
 from rbsrisea.ensemble.members._linear import linear_step
 from rbsrisea.ensemble.output._blend import note_gradients
-from rbsrisea.ensemble.output._shares import follow, update_shares
+from rbsrisea.ensemble.output._shares import follow, tempered, update_shares
 
 MAX_SCANS = 40.0
 
@@ -57,12 +57,12 @@ def _reweigh(tracker: Tracker, label: int, weight: float) -> None:
     if tracker.mixture[label] < TUNING.surprise:
         _wake(tracker, label)
     blind, recent = tracker.candidates[BLIND], tracker.candidates[RECENT]
-    blind.weight *= _note(tracker, blind, label)
-    recent.weight *= _note(tracker, recent, label)
+    blind.weight *= tempered(_note(tracker, blind, label), weight)
+    recent.weight *= tempered(_note(tracker, recent, label), weight)
     total, row, n_classes = blind.weight + recent.weight, tracker.chunk.size, tracker.n_classes
     for place in tracker.active[: tracker.n_active]:
         concept, candidate = tracker.concepts[place], tracker.concepts[place].candidate
-        candidate.weight *= _note(tracker, candidate, label)
+        candidate.weight *= tempered(_note(tracker, candidate, label), weight)
         total += candidate.weight
         trust = weight * (1 - tracker.shares.floors[label] / candidate.scores[FLOORED, label])
         proba = candidate.scores[RAW]

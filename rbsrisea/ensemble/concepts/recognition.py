@@ -60,6 +60,11 @@ class Recogniser(Saved):
             n_rows = self.current.n_rows + tracker.delay if self.current else 0
             due = min(due, max(TUNING.first_training, int(n_rows * TUNING.growth)))
         _chunk.reopen(tracker, due)
+        self._note_maturity()
+
+    def _note_maturity(self) -> None:
+        age = self.trial.concept.n_rows / TUNING.mature_rows if self.trial else 1.0
+        self.pool.state.tracker.maturity = min(age, 1.0) ** 2
 
     def mend(self) -> None:
         """Make the parts agree again, after a deletion or an edit that was cut short."""
@@ -74,6 +79,7 @@ class Recogniser(Saved):
             self.current = max(pool.concepts, key=lambda each: each.last_row, default=None)
         if self.current:
             pool.lead(self.current, imposed=not pool.state.tracker.n_active)
+        self._note_maturity()
 
     def _choose(self, start: int, size: int) -> tuple[Concept, int]:
         """Settle who owns the rows from the change point on, and make it the current concept."""

@@ -19,6 +19,7 @@ INPUTS = ("leader", "other", "oddness", "last_label", "run", "wide", "boosted")
 LEADER, OTHER, ODDNESS, LAST_LABEL, RUN, WIDE, BOOSTED = range(len(INPUTS))
 AVERAGE_RATES = (1.0, 0.25)  # of the two moving averages of the labels, `LAST_LABEL` and `RUN`
 N_MOMENTS = 8
+UNPLACED = 10**12  # the silence before a row of a table, which may come at any time
 
 OUTLOOK = record(stay="f8", leader="i4", other="i4")
 
@@ -89,6 +90,17 @@ def _add_concept(tracker: Tracker, place: int, chance: float, evidence: np.ndarr
 
 
 @inner
+def _add_proven(tracker: Tracker, leader: int, chance: float, evidence: np.ndarray) -> None:
+    """A few labels may have put the leader ahead. A table relies on it as far as it is proven."""
+    own, current = tracker.concepts[leader].candidate, tracker.concepts[tracker.current].candidate
+    lead = math.log(max(own.weight / (current.weight + 1e-9), 1.0))
+    rest = chance * (1 - min(lead / TUNING.clear_lead, 1.0) ** 2)
+    _add_concept(tracker, leader, chance - rest, evidence)
+    _add_concept(tracker, tracker.current, rest * tracker.maturity, evidence)
+    _add_concept(tracker, tracker.previous, rest * (1 - tracker.maturity), evidence)
+
+
+@inner
 def fill_inputs(
     output: Output, tracker: Tracker, example: Example, then: int, silence: int
 ) -> None:
@@ -99,7 +111,11 @@ def fill_inputs(
         inputs[LEADER, label] = inputs[OTHER, label] = 0
     if looks_ahead(tracker, silence):
         outlook, cued = output.outlooks[then], trust(tracker) * (then == 0)
-        _add_concept(tracker, outlook["leader"], (1 - cued) * outlook["stay"], inputs[LEADER])
+        stay = (1 - cued) * outlook["stay"]
+        if silence == UNPLACED:
+            _add_proven(tracker, outlook["leader"], stay, inputs[LEADER])
+        else:
+            _add_concept(tracker, outlook["leader"], stay, inputs[LEADER])
         _add_concept(tracker, outlook["other"], (1 - cued) * (1 - outlook["stay"]), inputs[OTHER])
         _add_concept(tracker, tracker.vote, cued, inputs[LEADER])
         if then == 0:

@@ -10,11 +10,14 @@ from rbsrisea._native.struct import Struct, array, scalar
 
 RARE = 0.3  # below this share, a class's noise falls with it
 SMOOTHING = 0.02
+MAX_WEIGHT = 50.0  # times the mean of its class
+MAX_EVIDENCE = 2.0  # rows that a heavy one counts for, in telling concepts apart
 TRUSTED = 50.0  # rows that a class is taken to have had right, before any is seen
 
 
 class Shares(Struct):
     counts: np.ndarray = array("f8", "classes")
+    class_weights: np.ndarray = array("f8", "classes", 1)  # the mean weight of each class's rows
     recent_counts: np.ndarray = array("f8", "classes")
     misses: np.ndarray = array("f8", "classes")  # rows that "balanced" got wrong
     log_shares: np.ndarray = array("f8", "classes")
@@ -27,6 +30,34 @@ class Shares(Struct):
     unfloored: float = scalar(1.0)
     smoothing: float = scalar(1.0)  # added to votes before their logarithm is taken
     pace: float = scalar(1.0)  # below 1 where rare labels make evidence come slowly
+
+
+@inner
+def weigh(shares: Shares, label: int, weight: float) -> float:
+    """Note a row's weight, and return it as a multiple of the mean weight of its class.
+
+    Members learn by that, so light rows of a rare class teach them as much as ever. The means
+    shift only the classes' odds, and are put back in the answer.
+    """
+    means = shares.class_weights
+    means[label] += (weight - means[label]) / (shares.counts[label] + 1)
+    return min(weight / means[label], MAX_WEIGHT)
+
+
+@inner
+def tempered(likelihood: float, weight: float) -> float:
+    """A row's evidence about the concepts. However heavy, it can't prove much on its own."""
+    return likelihood if weight == 1 else likelihood ** min(weight, MAX_EVIDENCE)
+
+
+@inner
+def mean_weight(shares: Shares, proba: np.ndarray, n_classes: int) -> float:
+    """The weight that is expected of a row. It is exactly 1 in a stream without weights."""
+    weighted = total = 0.0
+    for label in range(n_classes):
+        weighted += proba[label] * shares.class_weights[label]
+        total += proba[label]
+    return weighted / total
 
 
 @inner
