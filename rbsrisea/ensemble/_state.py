@@ -44,7 +44,6 @@ class State(Struct):
     label_codes: int = scratch()
     room: int = scratch(fill=-1)  # the reader's `first_id` when room was last made
     weighted: np.ndarray = scratch("f8", "classes")  # the example's proba, reweighted by threshold
-    logits: np.ndarray = scratch("f8", "classes")
     # What has been worked out for the example in hand. `_steps.is_scored` says when that holds.
     version: int = scratch()
     scored: np.ndarray = scratch("i8", "4", -1)

@@ -237,7 +237,7 @@ def _sample(state: State, label: int, corrects: bool, fresh: bool) -> None:
 
 @inner
 def _learn_wide(state: State, label: int) -> None:
-    tracker, example, gradients = state.tracker, state.example, state.logits
+    tracker, example, gradients = state.tracker, state.example, state.output.logits
     n_classes, logits = tracker.n_classes, state.example.inputs[WIDE]
     _history.look_up(state.history, example)
     wide_logits(state.wide, tracker.scaler, state.history, example, logits, n_classes)

@@ -90,10 +90,10 @@ def mix(tracker: Tracker) -> None:
     """
     n_classes, mixture, log_priors = tracker.n_classes, tracker.mixture, tracker.shares.log_priors
     blind, recent = tracker.candidates[BLIND], tracker.candidates[RECENT]
-    linear_logits(tracker.recent, tracker.scaler, tracker.recent_logits, n_classes)
+    linear_logits(tracker.recent, tracker.scaler, recent.scores[LOGITS], n_classes)
     for label in range(n_classes):
         mixture[label], blind.scores[RAW, label] = 0, tracker.shares.priors[label]
-        recent.scores[LOGITS, label] = log_priors[label] + tracker.recent_logits[label]
+        recent.scores[LOGITS, label] += log_priors[label]
     for place in tracker.active[: tracker.n_active]:
         score_concept(tracker, tracker.concepts[place])
         candidate = tracker.concepts[place].candidate

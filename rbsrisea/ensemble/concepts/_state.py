@@ -105,6 +105,5 @@ class Tracker(Struct):
     dense: np.ndarray = scratch("f8", "columns", np.nan)
     nodes: np.ndarray = scratch("u4", "walks")
     mixture: np.ndarray = scratch("f8", "classes")
-    recent_logits: np.ndarray = scratch("f4", "classes")
     ballots: np.ndarray = scratch("u8", "ballots")  # sorted digests of the rows in `given`
     ballot: int = scratch()
