@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rbsrisea import RBSRISEA, checkpoint, streams
+from rbsrisea._loop.replay import replay
 from rbsrisea.serving import Service
 from rbsrisea.spark import predict, predict_and_learn, stream
 
@@ -195,7 +196,8 @@ def test_labels_that_come_at_their_times_give_a_replays_answers(spark, tmp_path)
     for shop, own in rows.groupby("shop"):
         loop = Service(RBSRISEA(seed=0), **TIMING)._loop
         known = own.label_time.astype("int64").to_numpy() / 1e6
-        proba, chosen = loop.replay(own[READ], own.y, label_times=known)
+        table = replay(loop, own[READ], own.y, label_times=known)
+        proba, chosen = table.proba, table.chosen
         found = scored.where(scored.shop == shop).orderBy("time").collect()
         assert [(row.probabilities or {}).get(True, 0) for row in found] == proba[:, 1].tolist()
         assert [row.prediction for row in found] == [(False, True, None)[code] for code in chosen]

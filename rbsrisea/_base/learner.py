@@ -3,41 +3,46 @@
 import abc
 import copy
 import copyreg
-import math
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from river.base import Classifier
 
-from rbsrisea._base.params import is_number, require, require_int
+from rbsrisea._base.params import require_int
 from rbsrisea._base.saved import Saved
+from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.prompt import Answers, Batch
+from rbsrisea._loop.queue import Queue
+from rbsrisea._loop.replay import replay_batch
+from rbsrisea._loop.steps import Learner, check_weight, read_weights
 from rbsrisea._schema import Labels, Rows, Schema
-from rbsrisea._schema.labels import read_labels
+from rbsrisea._schema.labels import read_labels, refuse_sorted
 from rbsrisea._schema.names import check_batch
 from rbsrisea._schema.tables import frame_like, lone_row, n_rows, read_table, series_like
 
-if TYPE_CHECKING:
-    from rbsrisea._loop.loop import Loop
-
 MAX_CHUNK_SIZE = 100_000
-SORTED_RUN = 30  # rows of each class, in one run, that show a table to be sorted by its labels
-NO_WEIGHTS = np.zeros(0)
-
-
-class Batch(NamedTuple):
-    rows: Rows
-    codes: np.ndarray
-    weights: np.ndarray  # empty where all are 1
 
 
 class ChunkLearner(Saved, Classifier):
     """A classifier that trains whenever a chunk of rows has filled. Threads may share it."""
 
-    _saved_as: ClassVar[dict[str, str]] = {"_schema": "schema", "_labels": "labels"}
-    _working: ClassVar[tuple[str, ...]] = ("_lock",)
+    _saved_as: ClassVar[dict[str, str]] = {
+        "_schema": "schema",
+        "_labels": "labels",
+        "_held": "held",
+    }
+    _working: ClassVar[tuple[str, ...]] = ("_lock", "_given")
     _takes_weights = False
+    _given: tuple[str, ...] = ()
+    _held: Queue | None = None  # the rows whose labels `test_then_train` holds back
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Note the parameters that are named, so that a default can be told from a choice."""
+        model = super().__new__(cls)
+        model._given = tuple(kwargs)
+        return model
 
     def __init__(self, chunk_size: int, seed: int | None) -> None:
         require_int("chunk_size", chunk_size, 4, MAX_CHUNK_SIZE)
@@ -49,7 +54,7 @@ class ChunkLearner(Saved, Classifier):
         self._lock = threading.RLock()  # even predictions share working space
 
     def _attach(self) -> None:
-        self._lock = threading.RLock()
+        self._lock, self._given = threading.RLock(), ()
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -77,14 +82,24 @@ class ChunkLearner(Saved, Classifier):
         """Give probabilities, with a column per class code, and the chosen codes."""
 
     @abc.abstractmethod
-    def _learn(self, batch: Batch) -> None:
-        """Learn any labels held back, and then these."""
+    def _run(self, batch: Batch, calibrated: bool | None) -> Answers:
+        """Learn rows whose labels are prompt. Answer each first, unless `calibrated` is None."""
 
-    @abc.abstractmethod
-    def _test_then_train(
-        self, batch: Batch, delay: int, calibrated: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _test_then_train(self, batch: Batch, delay: int, calibrated: bool | None) -> Answers:
         """Answer as `_predict` does, with the code −1 for rows that came before any label."""
+        if not delay:
+            self._release()
+            return self._run(batch, calibrated)
+        loop = Loop(self, self._held)
+        self._held, entries = loop.queue, loop.queue.schedule.entries
+        entries["due"] = entries["serial"] + delay + 1
+        table = replay_batch(loop, batch, delay, bool(calibrated))
+        return table.proba, table.chosen
+
+    def _release(self) -> None:
+        if self._held:
+            Loop(self, self._held).finish()
+            self._held = None
 
     def _test_then_train_one(
         self, x: dict[Any, Any], y: Any, calibrated: bool
@@ -93,8 +108,8 @@ class ChunkLearner(Saved, Classifier):
         return None
 
     @abc.abstractmethod
-    def _new_loop(self) -> "Loop":
-        """A store in which this model's rows wait for their labels."""
+    def _new_learner(self, queue: Queue) -> Learner:
+        """The model's steps, for the loop that has this queue."""
 
     @abc.abstractmethod
     def flush(self) -> None:
@@ -132,7 +147,8 @@ class ChunkLearner(Saved, Classifier):
         A first batch that is sorted by label is refused, unless you `allow_sorted`.
         """
         with self._lock:
-            self._learn(self._encode(X, y, w, may_be_sorted=allow_sorted or self.n_learned > 0))
+            batch = self._encode(X, y, w, may_be_sorted=allow_sorted or self.n_learned > 0)
+            self._test_then_train(batch, 0, None)
 
     def predict_proba_many(self, X: Any, calibrated: bool = False) -> Any:
         """Give a column of probabilities per entry of `classes`, in the kind of table given."""
@@ -188,47 +204,19 @@ class ChunkLearner(Saved, Classifier):
         table, labels = read_table(X), read_labels(y)
         if n_rows(table) != len(labels):
             raise ValueError(f"X has {n_rows(table):,} rows, but y has {len(labels):,} labels")
-        new, weights = self._labels.find_new(labels), self._read_weights(w, len(labels))
+        new = self._labels.find_new(labels)
+        weights = read_weights(w, len(labels), self._takes_weights, type(self).__name__)
         if not may_be_sorted:
-            _refuse_sorted(labels)
+            refuse_sorted(labels)
         check_batch(self._schema, table, learning=True)
         rows = self._schema.encode(table, learn=True)
         self._labels.add(new)
         return Batch(rows, self._labels.encode(labels), weights)
 
-    def _read_weights(self, w: Any, size: int) -> np.ndarray:
-        if w is None or (type(w) is float and w == 1):
-            return NO_WEIGHTS
-        weights = np.asarray(w)
-        holds = weights.dtype.kind in "fiub" and weights.shape in ((), (size,))
-        if not (holds and np.isfinite(weights).all() and (weights >= 0).all()):
-            raise ValueError("w must be a finite weight of 0 or more, or one for each row")
-        self._check_weight(float(weights.max(initial=1)))
-        self._check_weight(float(weights.min(initial=1)))
-        return np.full(size, weights, float)
-
-    def _check_weight(self, w: Any) -> None:
-        require("w", w, is_number(w) and 0 <= w < math.inf, "a finite weight of 0 or more")
-        if w != 1 and not self._takes_weights:
-            raise ValueError(f"w must be 1: {type(self).__name__} takes no sample weights")
-
     def _encode_one(self, x: Mapping[Any, Any], y: Any, w: Any) -> int:
         """Check a labelled row, leave its cells in the schema's reader, and give its code."""
-        self._check_weight(w)
+        check_weight(w, self._takes_weights, type(self).__name__)
         new = self._labels.find_new([y])
         self._schema.read(x, learn=True)
         self._labels.add(new)
         return self._labels.codes[y]
-
-
-def _refuse_sorted(labels: list[Any]) -> None:
-    if len(labels) < 2 * SORTED_RUN or labels[0] == labels[-1]:
-        return
-    codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
-    order = np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
-    if (np.diff(order) >= 0).all() and np.sort(np.bincount(order))[-2] >= SORTED_RUN:
-        raise ValueError(
-            "the rows are sorted by label, which a stream model would take for a lasting change to "
-            "the last class. Put them in time order, or shuffle them. If this is their true "
-            "order, give them to the model's learn_many with allow_sorted=True"
-        )

@@ -1,1 +1,4 @@
-"""One path from event to label: observe a row, let it wait, and learn it in its turn."""
+"""One path from a row to its label, for every model: answer it, let it wait, and learn it.
+
+The loop owns the clock, the waiting rows, the delays and the alerts. A model gives it `Steps`.
+"""

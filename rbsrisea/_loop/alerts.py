@@ -15,6 +15,7 @@ LEVELS = 128  # bins of log-odds, from −LOGIT_RANGE to LOGIT_RANGE
 LOGIT_RANGE = 16.0
 MONDAY = 4 * 86_400  # where the first week began; hours and days begin there too
 NEVER = 1 - 1e-12
+LAST_MOMENT = 0.999_999  # of a period
 
 
 class Alerts(Struct):
@@ -34,6 +35,11 @@ class Alerts(Struct):
 
     periods: float = scalar(-np.inf)  # the latest time, in periods
     spent: int = scalar()
+    spent_ahead: int = scalar()  # on rows of a later period, which the clock may be about to enter
+    left_period: float = scalar(-np.inf)  # the one before, to which a wrong clock may return
+    left_spent: int = scalar()
+    opened: float = scalar(-np.inf)  # the period that `opening_cut` is of
+    opening_cut: float = scalar(0.5)  # with all its alerts left
     rhythm: np.ndarray = array("f4", f"phases {LEVELS}")  # fading counts of rows
     exposure: np.ndarray = array("f8", "phases")  # how many periods each phase's counts stand for
 
@@ -42,7 +48,7 @@ class Alerts(Struct):
         window = int(min(max(TUNING.alerts_watched / rate, 1_000), MAX_SCORES)) if rate else 1
         scores = scores[-window:] if rate else scores[:0]
         if span != self.span or not (budget and self.budget) or positive != self.positive:
-            self.update(periods=-np.inf, spent=0)
+            self.update(periods=-np.inf, spent=0, spent_ahead=0, left_period=-np.inf)
             self.grow({"phases": 0}).grow({"phases": PHASES * bool(budget)})
         aims = {
             "positive": positive,
@@ -62,6 +68,8 @@ class Alerts(Struct):
                 self.cut = min(max(self._rate_cut(), 1e-9), 1 - 1e-9)
         elif self.budget and self.rhythm.any():
             self.cut = self._budget_cut()
+            if self.opened != self.periods // 1 or not self.spent:
+                self.opened, self.opening_cut = self.periods // 1, self.cut
         self.until_refit = min(TUNING.alert_refit, 5 + self.n_scores // 4)
 
     def _rate_cut(self) -> float:
@@ -88,18 +96,26 @@ class Alerts(Struct):
 
 @inner
 def _in_periods(alerts: Alerts, time: float) -> float:
-    return max((time - MONDAY) / alerts.span, alerts.periods)
+    return (time - MONDAY) / alerts.span
+
+
+@inner
+def _is_ahead(alerts: Alerts, time: float) -> bool:
+    return _in_periods(alerts, time) // 1 > alerts.periods // 1
 
 
 @inner
 def cut_at(alerts: Alerts, time: float) -> float:
     """The cut for a row, which no score passes once the period's budget is spent."""
-    spent = alerts.budget and alerts.spent >= alerts.budget
-    return NEVER if spent and _in_periods(alerts, time) // 1 == alerts.periods // 1 else alerts.cut
+    if not alerts.budget:
+        return alerts.cut
+    if _is_ahead(alerts, time):
+        return alerts.opening_cut if alerts.spent_ahead < alerts.budget else NEVER
+    return alerts.cut if alerts.spent < alerts.budget else NEVER
 
 
 @inner
-def note_served(alerts: Alerts, example: Example, spends: bool) -> None:
+def note_served(alerts: Alerts, example: Example, spends: bool, now: float, lead: float) -> None:
     """Take a row's score. One that is only learned tells of the scores, but `spends` nothing."""
     if not (alerts.rate or alerts.budget) or not 0 <= alerts.positive < len(example.proba):
         return
@@ -109,11 +125,14 @@ def note_served(alerts: Alerts, example: Example, spends: bool) -> None:
         alerts.scores[alerts.n_scores % alerts.window] = score
         alerts.surplus += (alert - alerts.rate) * spends
     else:
-        _pass_time(alerts, _in_periods(alerts, example.time))
+        periods = _in_periods(alerts, now)
+        _pass_time(alerts, min(periods + lead / alerts.span, periods // 1 + LAST_MOMENT))
         logit = math.log((score + 1e-30) / (1 - score + 1e-30))
         level = min(max(int((logit + LOGIT_RANGE) * LEVELS / (2 * LOGIT_RANGE)), 0), LEVELS - 1)
         alerts.rhythm[min(int(alerts.periods % 1 * PHASES), PHASES - 1), level] += 1
         alerts.spent += alert and spends
+        is_ahead = _is_ahead(alerts, example.time)
+        alerts.spent_ahead = (alerts.spent_ahead + (alert and spends)) * is_ahead
         alerts.until_refit *= not alert
     alerts.n_scores += 1
 
@@ -121,10 +140,14 @@ def note_served(alerts: Alerts, example: Example, spends: bool) -> None:
 @inner
 def _pass_time(alerts: Alerts, periods: float) -> None:
     """Each phase that is entered fades, and counts as seen for as long as it has run."""
+    if alerts.periods - 1 <= periods <= alerts.periods:  # a row is a little late
+        return
     now = periods * PHASES
-    then = max(alerts.periods * PHASES, now - PHASES) if alerts.periods > -np.inf else now
+    then = max(alerts.periods * PHASES, now - PHASES) if -np.inf < alerts.periods < periods else now
     if periods // 1 != alerts.periods // 1:
-        alerts.spent = 0
+        spent = alerts.left_spent if periods // 1 == alerts.left_period else 0
+        alerts.left_period, alerts.left_spent = alerts.periods // 1, alerts.spent
+        alerts.spent, alerts.until_refit = spent + alerts.spent_ahead, 0
     alerts.periods = periods
     for step in range(math.floor(then), math.floor(now) + 1):
         phase = step % PHASES

@@ -9,6 +9,7 @@ from rbsrisea._native.struct import Struct, array, scalar
 WATCHED = 64
 REFIT = 8  # delays noted between fits
 MAX_LEAD = 1_000
+LONGEST_KEPT = 0.998  # at each label of its class
 ROWS, TIME = range(2)
 
 
@@ -26,6 +27,7 @@ class Delays(Struct):
     stride: int = scalar(1)
     median: int = scalar(-1)  # in rows; −1 until a label has come
     patience: float = scalar(0.0)  # the time within which most labels have come
+    longest: np.ndarray = array("f8", "classes")  # each class's, in rows; it fades
 
 
 @inner
@@ -44,15 +46,20 @@ def note_delay(delays: Delays, label: int, rows: int, time: float) -> None:
     delays.n_noted += 1
     if delays.n_noted < REFIT or delays.n_noted % REFIT == 0:
         size = min(delays.n_noted, WATCHED)
-        delays.median = int(_quantile(delays.sample[ROWS, :size], 0.5))
-        delays.patience = _quantile(delays.sample[TIME, :size], TUNING.patience)
+        delays.median = int(quantile(delays.sample[ROWS, :size], 0.5))
+        delays.patience = quantile(delays.sample[TIME, :size], TUNING.patience)
         # The sample spans two delays or more, so that it sees the whole of a nightly batch.
         delays.stride = 1 + min(max(4 * delays.median // WATCHED, 7), delays.n_noted // 2)
     delays.n_to_skip = delays.stride
 
 
 @inner
-def _quantile(values: np.ndarray, share: float) -> float:
+def note_longest(delays: Delays, label: int, rows: int) -> None:
+    delays.longest[label] = max(delays.longest[label] * LONGEST_KEPT, rows)
+
+
+@inner
+def quantile(values: np.ndarray, share: float) -> float:
     rank, found = int(share * (len(values) - 1)), np.inf
     for value in values:
         n_upto = 0

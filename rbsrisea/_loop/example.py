@@ -3,18 +3,22 @@
 import numpy as np
 
 from rbsrisea._native.jit import inner
+from rbsrisea._native.random import mix
 from rbsrisea._native.struct import Struct, scratch
+from rbsrisea._schema.cells import CALENDAR, Reader
 from rbsrisea._schema.rows import CLOCK
 
 NO_CLASS = -1
+N_CALENDAR = len(CALENDAR)
 
 
 class Example(Struct):
-    """The example in hand."""
+    """The current example: the row that is being answered or learned."""
 
     serial: int = scratch(fill=-1)  # how many rows the model had seen before it
-    time: float = scratch(fill=0.0)
+    time: float = scratch(fill=0.0)  # in seconds, where the clock's unit is known
     weight: float = scratch(fill=1.0)
+    digest: int = scratch()
     size: int = scratch()
     n_plain: int = scratch()  # the cells before its clock and ids
     columns: np.ndarray = scratch("u4", "spread")
@@ -26,6 +30,7 @@ class Example(Struct):
     leader: int = scratch(fill=-1)  # the keys of the concepts that labels and inputs pointed to
     vote: int = scratch(fill=-1)
     proba: np.ndarray = scratch("f8", "classes")  # calibrated, by the labels' codes
+    weighted: np.ndarray = scratch("f8", "classes")  # the same, reweighted so that `chosen` leads
     chosen: int = scratch(fill=NO_CLASS)
     nth: int = scratch()  # how many rows had got that answer, itself included
 
@@ -51,9 +56,20 @@ def has_cells(example: Example, columns: np.ndarray, values: np.ndarray) -> bool
 
 
 @inner
-def time_of(columns: np.ndarray, values: np.ndarray, otherwise: float) -> float:
-    """The clock among a row's cells."""
+def time_of(columns: np.ndarray, values: np.ndarray, unit: float, otherwise: float) -> float:
+    """The clock among a row's cells, times `unit`."""
     cell = len(columns) - 1
     while cell >= 0 and columns[cell] > CLOCK:
         cell -= 1
-    return values[cell] if cell >= 0 and columns[cell] == CLOCK else otherwise
+    return values[cell] * unit if cell >= 0 and columns[cell] == CLOCK else otherwise
+
+
+@inner
+def digest_of(reader: Reader, columns: np.ndarray, values: np.ndarray) -> int:
+    """A hash of a row's cells. It leaves out the time, since a retry may be stamped anew."""
+    total, calendar, words = np.uint64(0), reader.clock_calendar, values.view(np.uint64)
+    for cell in range(len(columns)):
+        column = columns[cell]
+        if column != CLOCK and not 0 <= calendar <= column < calendar + N_CALENDAR:
+            total += mix(words[cell] + np.uint64(0x9E3779B97F4A7C15) * np.uint64(column + 1))
+    return int(np.int64(total >> np.uint64(1)))

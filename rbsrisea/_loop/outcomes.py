@@ -41,6 +41,7 @@ class Outcomes(Struct):
     def latest(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows and their probabilities, oldest first."""
         order = np.arange(max(self.count - self.limit, 0), self.count) % self.limit
+        order = order[self.rows["truth"][order] != NO_CLASS]  # or it was withdrawn
         return self.rows.take(order), self.proba.take(order, axis=0)
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from numba.core import dispatcher, extending
 
 from rbsrisea._native import bytecode
-from rbsrisea._native.struct import ArrayField, LinkField, Struct
+from rbsrisea._native.struct import ArrayField, CallbackField, LinkField, Struct
 
 # What these define is known by its name and their version.
 _LIBRARIES = {"llvmlite", "numba", "numpy", *sys.stdlib_module_names}
@@ -95,7 +95,9 @@ def _layout(field: Any) -> tuple[Any, ...]:
         return field.name, field.dtype, field.least
     if isinstance(field, LinkField):
         return field.name, field.kind, field.many
-    return field.name, type(field.default)
+    if isinstance(field, CallbackField):
+        return field.name, repr(field.kinds)
+    return field.name, type(getattr(field, "default", None))
 
 
 def _is_library(module: str) -> bool:

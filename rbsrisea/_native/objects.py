@@ -25,10 +25,6 @@ dict_size = _external("PyDict_Size", types.intp(_OBJECT))
 clear_dict = _external("PyDict_Clear", types.void(_OBJECT))
 list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
 tuple_item = _external("PyTuple_GetItem", _OBJECT(_OBJECT, types.intp))
-hash_of = _external("PyObject_Hash", types.intp(_OBJECT))
-_compare = _external("PyObject_RichCompareBool", types.intc(_OBJECT, _OBJECT, types.intc))
-_set_list_item = _external("PyList_SetItem", types.intc(_OBJECT, types.intp, _OBJECT))
-_keep = _external("Py_IncRef", types.void(_OBJECT))
 as_int = _external("PyLong_AsLongLong", types.int64(_OBJECT))
 release = _external("Py_DecRef", types.void(_OBJECT))
 _as_float = _external("PyFloat_AsDouble", types.float64(_OBJECT))
@@ -43,7 +39,8 @@ _bytes_size = _external("PyBytes_Size", types.intp(_OBJECT))
 _call = _external("PyObject_CallOneArg", _OBJECT(_OBJECT, _OBJECT))
 _error = _external("PyErr_Occurred", _OBJECT())
 _clear_error = _external("PyErr_Clear", types.void())
-_EQUAL = 2  # Py_EQ
+_type_flags = _external("PyType_GetFlags", types.uintc(_OBJECT))
+_INT, _TEXT = 1 << 24, 1 << 28  # the flags of their subclasses
 _TYPE_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
 
 
@@ -84,14 +81,19 @@ def type_of(item: int) -> int:
 
 
 @inner
-def equals(left: int, right: int) -> bool:
-    return _compare(left, right, _EQUAL) == 1
+def is_text(item: int) -> bool:
+    return _type_flags(type_of(item)) & _TEXT != 0
 
 
 @inner
-def set_list_item(items: int, at: int, item: int) -> None:
-    _keep(item)
-    _set_list_item(items, at, item)
+def is_small_int(item: int) -> bool:
+    """Whether `as_int` can read it."""
+    if not _type_flags(type_of(item)) & _INT:
+        return False
+    overflows = as_int(item) == -1 and _error() != 0
+    if overflows:
+        _clear_error()
+    return not overflows
 
 
 @inner

@@ -100,7 +100,7 @@ class RowPipeline(Pipeline):
 def _widened(kind: Any) -> Any:
     """Short integers are passed as long ones, or each kind would get a version of its own."""
     kind = types.unliteral(kind)
-    return types.int64 if kind in types.integer_domain - {types.uint64} else kind
+    return types.int64 if isinstance(kind, types.Integer) and kind != types.uint64 else kind
 
 
 def as_part(function: Callable[..., Any], **options: Any) -> Any:

@@ -11,8 +11,13 @@ def new_state(rng: np.random.Generator) -> np.ndarray:
 
 @inner
 def bits(state: np.ndarray) -> np.uint64:
-    z = state[0] + np.uint64(0x9E3779B97F4A7C15)
-    state[0] = z
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    return mix(state[0])
+
+
+@inner
+def mix(z: np.uint64) -> np.uint64:
+    """A hash of a number: each bit of it changes half of the result's."""
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))

@@ -8,6 +8,7 @@ its fields by name, as Python does. Python alone allocates. `entry` is Numba's s
 import ctypes
 import functools
 import struct as packing
+import sys
 from array import array as Words
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -45,9 +46,12 @@ class ScalarField(_Field):
         """Python reads these in half the time of a descriptor that is written in Python."""
         at, read, write = self.offset, _FLOAT.unpack_from, _FLOAT.pack_into
         if type(self.default) is int:
-            return property(lambda s: s._table[at], lambda s, value: setitem(s._table, at, value))
+            return property(
+                lambda s: s.word_table[at], lambda s, value: setitem(s.word_table, at, value)
+            )
         return property(
-            lambda s: read(s._table, 8 * at)[0], lambda s, value: write(s._table, 8 * at, value)
+            lambda s: read(s.word_table, 8 * at)[0],
+            lambda s, value: write(s.word_table, 8 * at, value),
         )
 
 
@@ -112,13 +116,36 @@ class LinkField(_Field):
             raise ValueError(f"{self.name} must hold {self.kind.__name__}")
         owners[self.name] = value
         if self.many:
-            addresses = owners[f"_{self.name}"] = Words("q", [part.address for part in value])
+            addresses = owners[sys.intern(f"_{self.name}")] = Words(
+                "q", [part.address for part in value]
+            )
             table[self.offset], table[self.offset + 1] = addresses.buffer_info()
         else:
             table[self.offset] = value.address
 
     def __set__(self, struct: Any, value: Any) -> None:
         struct.update(**{self.name: value})
+
+
+@dataclass
+class ObjectField(_Field):
+    def write(self, table: Words, value: Any, owners: dict[str, Any]) -> None:
+        owners[self.name], table[self.offset] = value, id(value)
+
+    def __set__(self, struct: Any, value: Any) -> None:
+        struct.update(**{self.name: value})
+
+
+@dataclass
+class CallbackField(_Field):
+    kinds: tuple[Any, ...]  # of the result, and of each parameter
+
+    def __post_init__(self) -> None:
+        self.words = 2  # the addresses of a function, and of its first argument
+
+    def write(self, table: Words, value: tuple[int, "Struct"], owners: dict[str, Any]) -> None:
+        table[self.offset], table[self.offset + 1] = value[0], value[1].address
+        owners[sys.intern(f"_{type(value[1]).__name__}")] = value[1]  # to keep it alive
 
 
 def address_of(values: np.ndarray) -> int:
@@ -158,6 +185,16 @@ def links(kind: type, saved: bool = True) -> Any:
     return LinkField(kind, many=True, saved=saved)
 
 
+def reference() -> Any:
+    """A Python object, which kernels use through `objects`. It isn't saved."""
+    return ObjectField(saved=False)
+
+
+def callback(*parameters: Any, returns: type | None = None) -> Any:
+    """A kernel that `bind` chooses. A parameter is a Python type, or the dtype of a vector."""
+    return CallbackField((returns, *parameters), saved=False)
+
+
 def record(**fields: str) -> np.dtype:
     """A dtype with named fields, packed. List the widest first."""
     return np.dtype(list(fields.items()))
@@ -169,13 +206,13 @@ def roomy(needed: int, length: int = 0) -> int:
 
 
 class Struct:
-    """Declare fields with `scalar`, `array`, `scratch`, `link` and `links`.
+    """Declare fields with `scalar`, `array`, `scratch`, `link` and their kin above.
 
     An axis is empty until `grow` gives it a length. The fields' names are those in checkpoints,
     and a field that a checkpoint lacks starts as in a new struct.
     """
 
-    __slots__ = ("__dict__", "address")  # kernels find the address at `FIRST_FIELD`
+    __slots__ = ("__dict__", "address", "word_table")  # kernels find the address at `FIRST_FIELD`
     fields: ClassVar[dict[str, Any]]
     _arrays: ClassVar[dict[str, ArrayField]]
     _links: ClassVar[dict[str, LinkField]]
@@ -194,8 +231,8 @@ class Struct:
                 setattr(cls, name, each.as_property())
 
     def __init__(self, sizes: Mapping[str, int] | None = None, **values: Any) -> None:
-        self._table = self._blank[:]
-        self.address = self._table.buffer_info()[0]
+        self.word_table = self._blank[:]
+        self.address = self.word_table.buffer_info()[0]
         for name, each in self._arrays.items():
             if name not in values:
                 values[name] = each.make(each.shape(sizes, each.least) if sizes else each.least)
@@ -206,10 +243,10 @@ class Struct:
 
     def update(self, **values: Any) -> None:
         """Set fields in one step, which neither Ctrl-C nor another thread can cut."""
-        table, owners = self._table[:], vars(self).copy()
+        table, owners = self.word_table[:], vars(self).copy()
         for name, value in values.items():
             self.fields[name].write(table, value, owners)
-        self._table[:], self.__dict__ = table, owners
+        self.word_table[:], self.__dict__ = table, owners
 
     def grow(self, sizes: Mapping[str, int]) -> Self:
         """Give axes these lengths, here and in the structs that this one links to."""
@@ -238,11 +275,11 @@ class Struct:
                 if each.saved and not axis.isdigit():
                     sizes.setdefault(axis, length)
         for name, each in self.fields.items():
-            value, sound = getattr(self, name), True
+            sound = True
             if name in arrays and each.saved:
-                sound = each.is_sound(value, sizes)
+                sound = each.is_sound(getattr(self, name), sizes)
             elif isinstance(each, ScalarField) and each.limit:
-                sound = 0 <= value <= sizes[each.limit]
+                sound = 0 <= getattr(self, name) <= sizes[each.limit]
             if not sound:
                 raise ValueError(f"{type(self).__name__}.{name} doesn't fit the rest of the model")
         for part in self._parts():

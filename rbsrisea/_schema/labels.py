@@ -11,6 +11,7 @@ from rbsrisea._base.saved import Saved
 from rbsrisea._schema.values import is_missing, natural_order
 
 MAX_CLASSES = 100
+SORTED_RUN = 30  # rows of each class, in one run, that show a table to be sorted by its labels
 _PLAIN = {bool, int, float, str}  # not their subclasses, such as enums, which NumPy would unwrap
 
 
@@ -28,8 +29,12 @@ class Labels(Saved):
         self.codes: dict[Any, int] = {}
         self._attach()
         if declared is not None:
-            self.add(self.find_new(declared))
-            self.closed = True
+            self.declare(declared)
+
+    def declare(self, classes: Iterable[Any]) -> None:
+        self.closed = False
+        self.add(self.find_new(classes))
+        self.closed = True
 
     def _attach(self) -> None:
         self.names: list[Any] = list(self.codes)  # by code
@@ -105,3 +110,16 @@ def read_labels(y: Any) -> list[Any]:
         return list(y)
     series = nw.from_native(y, series_only=True, pass_through=True)
     return series.to_list() if isinstance(series, nw.Series) else list(y)
+
+
+def refuse_sorted(labels: list[Any]) -> None:
+    if len(labels) < 2 * SORTED_RUN or labels[0] == labels[-1]:
+        return
+    codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    order = np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
+    if (np.diff(order) >= 0).all() and np.sort(np.bincount(order))[-2] >= SORTED_RUN:
+        raise ValueError(
+            "the rows are sorted by label, which a stream model would take for a lasting change to "
+            "the last class. Put them in time order, or shuffle them. If this is their true "
+            "order, give them to the model's learn_many with allow_sorted=True"
+        )

@@ -1,22 +1,28 @@
 """The buffer of the published ensembles, which change only when a chunk has filled."""
 
 import abc
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
+from rbsrisea._base.learner import ChunkLearner
 from rbsrisea._estimators import Member, check_model, fit_member
+from rbsrisea._loop.example import NO_CLASS
+from rbsrisea._loop.prompt import Answers, Batch, learn_rows
+from rbsrisea._loop.queue import Queue
+from rbsrisea._loop.relay import Relayed
+from rbsrisea._loop.steps import NO_WEIGHTS
 from rbsrisea._schema import Rows
 from rbsrisea._schema.rows import dense_block
-from rbsrisea._schema.tables import read_table
-from rbsrisea.baselines.learner import RunLearner
 from rbsrisea.baselines.poll import Poll, Voters
 
 CHUNK_SIZE = 200
+MAX_AHEAD = 1_024  # rows that the loop has answered at once
 _POLL_LIMIT = 2**16  # probabilities remembered for each member
 
 
-class ChunkEnsemble(RunLearner):
+class ChunkEnsemble(ChunkLearner):
     """Hands whole, dense chunks to `learn_chunk`, and predicts by the vote of `voters`.
 
     A subclass defines those two, keeps its trained models in `members`, and stores each argument
@@ -31,7 +37,7 @@ class ChunkEnsemble(RunLearner):
 
     members: list[Any]  # an ensemble that keeps them otherwise overrides `n_members`
 
-    _saved_as: ClassVar[dict[str, str]] = RunLearner._saved_as | {
+    _saved_as: ClassVar[dict[str, str]] = ChunkLearner._saved_as | {
         "_rng": "rng",
         "_buffer": "buffer",
         "_n_buffered": "n_buffered",
@@ -39,7 +45,7 @@ class ChunkEnsemble(RunLearner):
         "_width": "width",
         "_n_classes": "n_classes",
     }
-    _working = (*RunLearner._working, "_last_poll")
+    _working = (*ChunkLearner._working, "_last_poll")
     _last_poll: Poll | None = None
 
     def __init__(
@@ -55,6 +61,12 @@ class ChunkEnsemble(RunLearner):
         self._counts = np.zeros(0, np.int64)  # rows learned, by class code
         self._width = self._n_classes = 0  # as of the last chunk
 
+    def _attach(self) -> None:
+        super()._attach()
+        if isinstance(held := self._held, tuple):  # as formats 1 and 2 saved them
+            self._held = None
+            self._test_then_train(Batch(*held, NO_WEIGHTS), held[0].size, False)
+
     @abc.abstractmethod
     def learn_chunk(self, X: np.ndarray, y: np.ndarray) -> None:
         """Change the ensemble, given a chunk's rows and their class codes."""
@@ -69,11 +81,6 @@ class ChunkEnsemble(RunLearner):
         return self._rng
 
     @property
-    def steady(self) -> bool:
-        """Whether learning one more row would leave every prediction as it is."""
-        return self.n_members > 0 and not self._held and self._n_buffered + 1 < self.chunk_size
-
-    @property
     def n_members(self) -> int:
         """The number of trained models that are stored."""
         return len(self.members)
@@ -82,11 +89,30 @@ class ChunkEnsemble(RunLearner):
     def n_learned(self) -> int:
         return int(self._counts.sum())
 
-    def answer_rows(self, rows: list[dict[Any, Any]]) -> np.ndarray:
-        """`predict_proba_one` for each row, at once. Unlike a batch, they may all be unfamiliar."""
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn one row. A weight other than 1 is refused."""
         with self._lock:
-            encoded = self._schema.encode(read_table(rows))
-            return self._predict(encoded, False)[0][:, self._labels.order]
+            code = self._encode_one(x, y, w)
+            row = self._schema.last_row()
+            self._release()
+            self._take(row, np.array([code]))
+
+    def predict_proba_one(
+        self, x: Mapping[Any, Any], calibrated: bool = False, **kwargs: Any
+    ) -> dict[Any, float]:
+        """Map each label to its probability; nothing before the first label was learned."""
+        with self._lock:
+            self._schema.read(x)
+            if not self.n_learned:
+                return {}
+            proba = self._predict(self._schema.last_row(), calibrated)[0][0].tolist()
+            return {label: proba[self._labels.codes[label]] for label in self._labels.classes}
+
+    def flush(self) -> None:
+        """Learn any labels held back, and train on the open chunk before it is full."""
+        with self._lock:
+            self._release()
+            self._close_chunk()
 
     def train_member(self, X: np.ndarray, y: np.ndarray) -> Member:
         """Fit a fresh, seeded copy of `model`, and count it in `n_trained`."""
@@ -104,41 +130,27 @@ class ChunkEnsemble(RunLearner):
             poll = self._last_poll = Poll(X, self._n_classes, remember=True)
         return poll
 
-    def _run(
-        self, rows: Rows, codes: np.ndarray, first: int, delay: int, calibrated: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        proba = np.zeros((rows.size - first, len(self._labels)))
-        learned, predicted = 0, first
-        while learned < len(codes) or predicted < rows.size:
-            stop = min(learned + max(self.chunk_size - self._n_buffered, 1), len(codes))
-            # The members stay as they are until row `stop - 1` has been learned.
-            until = min(stop + delay, rows.size) if learned < len(codes) else rows.size
-            block = dense_block(self._width)
-            for start in range(predicted, until, block):
-                end = min(start + block, until)
-                if self.n_members:
-                    poll = self.poll(rows.cut(start, end).dense(self._width))
-                    votes = poll.vote(self.voters(), self.hard_votes)
-                else:
-                    known = np.arange(start, end) - delay - learned
-                    votes = self._shares(codes[learned:stop], known)
-                proba[start - first : end - first, : votes.shape[1]] = votes
-            if stop > learned:
-                self._take(rows.cut(learned, stop), codes[learned:stop].copy())
-            learned, predicted = stop, max(predicted, until)
+    def _new_learner(self, queue: Queue) -> "_Relayed":
+        return _Relayed(self, queue.n_seen)
+
+    def _predict(self, rows: Rows, calibrated: bool) -> Answers:
+        proba, block = np.zeros((rows.size, len(self._labels))), dense_block(self._width)
+        if not self.n_learned:
+            return proba, np.full(rows.size, NO_CLASS)
+        if not self.n_members:
+            proba[:, : len(self._counts)] = self._counts / self._counts.sum()
+        for start in range(0, rows.size * bool(self.n_members), block):
+            poll = self.poll(rows.cut(start, min(start + block, rows.size)).dense(self._width))
+            votes = poll.vote(self.voters(), self.hard_votes)
+            proba[start : start + block, : votes.shape[1]] = votes
         return proba, _settle_ties(proba)
 
-    def _learn_row(self, row: Rows, code: int) -> None:
-        self._take(row, np.array([code]))
-
-    def _shares(self, codes: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """The class shares once each of `known` further labels from `codes` was counted."""
-        steps = np.zeros((len(codes) + 1, len(self._labels)))
-        steps[0, : len(self._counts)] = self._counts
-        steps[np.arange(len(codes)) + 1, codes] = 1
-        counts = steps.cumsum(axis=0)[known.clip(0, len(codes))]
-        counts[~counts.any(axis=1)] = 1
-        return counts / counts.sum(axis=1, keepdims=True)
+    def _run(self, batch: Batch, calibrated: bool | None) -> Answers:
+        learner = _Relayed(self, 0)
+        learner.answers = calibrated is not None
+        answers = learn_rows(learner, batch, calibrated)
+        learner.tend()
+        return answers
 
     def _take(self, rows: Rows, codes: np.ndarray) -> None:
         counts = np.bincount(codes, minlength=len(self._counts))
@@ -157,6 +169,38 @@ class ChunkEnsemble(RunLearner):
         self._width, self._n_classes = max(self._width, rows.width), len(self._counts)
         self.learn_chunk(rows.dense(self._width), np.concatenate(codes))
         self._buffer, self._n_buffered, self._last_poll = [], 0, None
+
+
+class _Relayed(Relayed):
+    """Members change only when a chunk has filled, so the rows until then are answered at once."""
+
+    answers = True  # whether anybody reads them
+
+    def __init__(self, model: ChunkEnsemble, n_seen: int) -> None:
+        self.model, self.schema, self.labels = model, model._schema, model._labels
+        self.title = type(model).__name__
+        self.connect(n_seen)
+
+    def n_heard(self, n_held: int) -> int:
+        return self.model.n_learned + n_held
+
+    def teach(self, lessons: np.ndarray) -> None:
+        self.model._take(self.lesson_rows(len(lessons)), lessons["code"].copy())
+
+    def ask(self, rows: Rows | None = None, row: int = 0, waiting: Any = None) -> None:
+        self.catch_up()
+        model, is_steady = self.model, rows is not None
+        if rows is None:
+            rows = self.schema.last_row()
+        is_steady &= model.n_members > 0 or not self.answers  # class shares change with each label
+        n_rows = min(model.chunk_size, MAX_AHEAD) if is_steady else 8
+        rows = rows.cut(row, min(row + n_rows, rows.size))
+        blank = np.zeros((rows.size, 0)), np.full(rows.size, NO_CLASS)
+        proba, chosen = model._predict(rows, True) if self.answers else blank
+        n_lessons = min(max(model.chunk_size - model._n_buffered, 1), n_rows) if is_steady else 1
+        self.make_room(n_lessons, 2 * n_lessons * (len(rows.values) // rows.size + 1))
+        answers = {"proba": proba, "chosen": chosen, "n_answers": rows.size}
+        self.relay.update(**answers, first=self.n_seen, max_lessons=n_lessons)
 
 
 def _settle_ties(proba: np.ndarray) -> np.ndarray:

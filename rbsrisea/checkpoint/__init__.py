@@ -7,12 +7,13 @@
 ['genuine']
 """
 
+import functools
 import os
 import pickle
 from pathlib import Path
 from typing import Any
 
-from rbsrisea.checkpoint import classes, envelope
+from rbsrisea.checkpoint import envelope, migrations
 from rbsrisea.checkpoint.envelope import VERSION, CheckpointError
 from rbsrisea.checkpoint.files import write_privately
 from rbsrisea.checkpoint.graph import Reader, Writer
@@ -68,20 +69,12 @@ def loads(data: bytes | bytearray, trusted: bool = False) -> Any:
                 f"the checkpoint holds pickled objects ({', '.join(index['pickled'])}), which can "
                 "run any code when loaded; if you trust its source, pass trusted=True (--trusted)"
             )
-        unpickle, class_named = _readers(envelope.read_header(data)[0])
-        foreign = unpickle(pickled) if pickled else []
+        version = envelope.read_header(data)[0]
+        foreign = migrations.unpickle(version, pickled) if pickled else []
+        class_named = functools.partial(migrations.class_named, version)
         return Reader(index["nodes"], arrays, foreign, class_named).read(index["root"])
     except CheckpointError:
         raise
     except Exception as error:  # the checksum held, so another program or release wrote this
         reason = f"{type(error).__name__}: {error}"
         raise CheckpointError(f"the checkpoint's model can't be restored ({reason})") from error
-
-
-def _readers(version: int) -> tuple[Any, Any]:
-    """How a format's pickles are read, and how its classes are found."""
-    if version > 1:
-        return pickle.loads, classes.class_named
-    from rbsrisea.checkpoint import v1
-
-    return v1.unpickle, v1.class_named

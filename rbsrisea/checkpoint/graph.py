@@ -20,7 +20,7 @@ import contextlib
 import enum
 import math
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -32,14 +32,14 @@ from rbsrisea._base.learner import ChunkLearner
 from rbsrisea.checkpoint import values
 from rbsrisea.checkpoint.classes import name_of
 
-_PIECE = 2**16  # items of an array
 _PLAIN = {type(None), bool, int, str}
 
 
 class Writer:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
-        self.blocks: list[bytes] = []
+        self.blocks: list[Any] = []
+        self._n_locks = 0  # of the models that are being written
         self.foreign: list[Any] = []  # what only pickle can save
         self._offset = 0
         self._seen: dict[int, tuple[list[int], Any]] = {}  # a held object keeps its id
@@ -71,8 +71,9 @@ class Writer:
                 return ["event", self.write(vars(value)), *self._all(value)]
             if isinstance(value, tuple):
                 return ["record", name, *self._all(value)]
-            # A model's lock is held while its arrays are copied, and not while they are packed.
-            with value._lock if isinstance(value, ChunkLearner) else contextlib.nullcontext():
+            with (
+                self._locked(value) if isinstance(value, ChunkLearner) else contextlib.nullcontext()
+            ):
                 return ["object", name, *self._all(chain.from_iterable(_state(value).items()))]
         if (name := values.kind_of(kind)) in values.KINDS:
             return [name, *self._all(values.KINDS[name][0](value))]
@@ -90,11 +91,19 @@ class Writer:
         self.foreign.append(value)
         return ["pickled", len(self.foreign) - 1]
 
+    @contextlib.contextmanager
+    def _locked(self, model: ChunkLearner) -> Iterator[None]:
+        """A model's lock is held while its arrays are copied, and not while they are packed."""
+        with model._lock:
+            self._n_locks += 1
+            yield
+            self._n_locks -= 1
+
     def _array(self, array: np.ndarray) -> list[Any]:
         order: Any = "F" if array.flags.fnc else "C"  # the order of sums, and so their last bits
         dtype = dtype_to_descr(array.dtype) if array.dtype.names else array.dtype.str
-        flat = array.ravel(order)  # in pieces, as no other thread can run during a copy
-        self.blocks += [flat[at : at + _PIECE].tobytes() for at in range(0, flat.size, _PIECE)]
+        flat = array.ravel(order).view(np.uint8) if array.nbytes else np.zeros(0, np.uint8)
+        self.blocks.append((flat.copy() if self._n_locks else flat).data)
         self._offset += array.nbytes
         return [dtype, array.shape, order, self._offset - array.nbytes]
 
@@ -166,4 +175,7 @@ class Reader:
 
     def _array(self, dtype: Any, shape: list[int], order: Any, offset: int) -> np.ndarray:
         flat = np.frombuffer(self._arrays, descr_to_dtype(dtype), math.prod(shape), offset)
-        return flat.reshape(shape, order=order).copy(order)
+        array = np.empty(shape, flat.dtype, order)
+        if flat.nbytes:  # as bytes, since records would be copied field by field
+            array.ravel(order).view(np.uint8)[:] = flat.view(np.uint8)
+        return array

@@ -10,7 +10,6 @@ from rbsrisea.cli import models, options
 from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.summary import print_facts, print_notices, print_table
 from rbsrisea.cli.terminal import err, out, print_json, printable, progress_bar
-from rbsrisea.evaluate.arrival import Arrival
 from rbsrisea.evaluate.measures import BUDGET, FADING, SCORES, WINDOWED, heading
 from rbsrisea.evaluate.prepare import warm_up
 
@@ -73,9 +72,8 @@ def compare(
     sources = options.open_streams(streams, reading)
     arrival = options.find_arrival(arrival, sources)
     line_up = models.with_kinds(line_up, options.find_kinds(kinds, sources))
-    for late in {not Arrival.of(source, **arrival | scoring).prompt for source in sources}:
-        for learner in line_up.values():
-            warm_up(learner, late)  # compiles once, here, and not in each worker
+    for learner in line_up.values():
+        warm_up(learner)  # compiles once, here, and not in each worker
     with progress_bar("Comparing", "runs") as update:
         comparison = grid.compare(
             line_up,

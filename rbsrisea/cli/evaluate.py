@@ -48,7 +48,7 @@ def evaluate(
     options.check_budget(threshold, timing.time)
     learner = _learner(model, seed, threshold, label)
     learner = models.with_kinds({model: learner}, options.find_kinds(kinds, [source]))[model]
-    warm_up(learner, not timing.prompt)
+    warm_up(learner)
     with progress_bar(source.name) as update, _blaming(models.short_name(model)):
         result = prequential(
             learner,

@@ -30,6 +30,7 @@ def _kind(text: str) -> Any:
 
 
 Time = Annotated[str | None, _late("The column that is the clock.")]
+TimeUnit = Annotated[str | None, _late("What 1 on --time means, if it holds numbers: ms, h or d.")]
 LabelTime = Annotated[str | None, _late("The column of times when labels are known.")]
 DefaultLabel = Annotated[str | None, _late("The label of a row that has had none for too long.")]
 DefaultAfter = Annotated[str | None, _late("How long that is: a span on --time (7d), or rows.")]
@@ -49,6 +50,7 @@ def kinds(
 
 def clock(
     time: Time = None,
+    time_unit: TimeUnit = None,
     label_time: LabelTime = None,
     default_label: DefaultLabel = None,
     default_after: DefaultAfter = None,
@@ -79,6 +81,7 @@ def arrival(
         str, _late("How long labels wait: rows (200), a span on --time (3d), or a column of waits.")
     ] = "0",
     time: Time = None,
+    time_unit: TimeUnit = None,
     label_time: LabelTime = None,
     default_label: DefaultLabel = None,
     default_after: DefaultAfter = None,
@@ -87,7 +90,7 @@ def arrival(
 ) -> Settings:
     """The arguments of `prequential` that say when labels arrive."""
     waits = {"delay": parse_span(delay), "delay_unit": parse_span(delay_unit), "chunk": chunk}
-    return waits | clock(time, label_time, default_label, default_after)
+    return waits | clock(time, time_unit, label_time, default_label, default_after)
 
 
 def scoring(

@@ -37,7 +37,7 @@ def payments(plot: Path | None, seed: int, as_json: bool) -> None:
     plain = X.drop(columns=["customer", "terminal", "device"])
     plain = plain.assign(hour=X.time.dt.hour, weekday=X.time.dt.day_of_week)
     ours = RBSRISEA(threshold=BUDGET, seed=seed)
-    warm_up(ours, late=True)
+    warm_up(ours)
     results = [
         _run("RBSRISEA", ours, (X, y), seasons),
         _run(RIVAL, _rival(seed), (plain, y), seasons),

@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+from rbsrisea._schema.batches import dicts
 from rbsrisea.cli import options
 from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.saved import Features, Trusted, open_checkpoint
 from rbsrisea.cli.terminal import err, printable, progress_bar
 from rbsrisea.ensemble import RBSRISEA
-from rbsrisea.evaluate.tables import dicts
 from rbsrisea.serving.health import plain
 
 MAX_REASONS = 100

@@ -9,12 +9,12 @@ from rich import box
 from rich.table import Table
 
 from rbsrisea._base.events import Event
+from rbsrisea._base.metrics import FURTHER
 from rbsrisea.cli.terminal import err, out, printable
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.evaluate import Result
 from rbsrisea.evaluate.events import event_table
 from rbsrisea.evaluate.measures import MEASURES, show
-from rbsrisea.evaluate.metrics import FURTHER
 
 GAP = 2
 MAX_LISTED = 12

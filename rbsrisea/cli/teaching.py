@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from rbsrisea._schema.batches import names
 from rbsrisea.cli.saved import Features
 from rbsrisea.cli.summary import listed
 from rbsrisea.evaluate.feed import labelled_rows
-from rbsrisea.evaluate.tables import names
 from rbsrisea.serving import Service
 
 

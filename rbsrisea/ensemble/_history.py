@@ -112,7 +112,7 @@ def _fade(rows: float, span: float) -> float:
 def _time(example: Example) -> float:
     """The row's own clock, or its serial. The machine's time would come with served rows only."""
     size = min(example.n_plain + 1, example.size)
-    return time_of(example.columns[:size], example.values[:size], float(example.serial))
+    return time_of(example.columns[:size], example.values[:size], 1.0, float(example.serial))
 
 
 @inner
@@ -340,7 +340,10 @@ def erase(history: History, at: int) -> None:
 
 @inner
 def note_label(history: History, example: Example, label: int, before: int, row: int) -> None:
-    """Take a label on its arrival, once `row` rows have been seen. It may replace one `before`."""
+    """Take a label on its arrival, once `row` rows have been seen. It may replace one `before`.
+
+    With `NO_CLASS` for the label, that one is only taken back.
+    """
     if label >= history.n_classes:
         history.n_classes = label + 1
         for feature in range(len(history.n_values)):
@@ -348,7 +351,8 @@ def note_label(history: History, example: Example, label: int, before: int, row:
                 _place_label_signals(history, feature)
     overall = history.counts[STREAM]
     is_rare = history.n_classes == 1 and 4 * overall[0, LONG] < row  # the others' are yet to come
-    for other in range(history.n_classes):
+    is_given = label != NO_CLASS
+    for other in range(history.n_classes * is_given):
         is_rare |= overall[other, LONG] > overall[label, LONG]
     look_up(history, example)
     for cell in range(-1, example.size - example.n_plain):
@@ -362,16 +366,17 @@ def note_label(history: History, example: Example, label: int, before: int, row:
             for other in range(history.n_classes):
                 counts[other, span] *= left
                 total += counts[other, span]
-            counts[label, span] += 1
+            if is_given:
+                counts[label, span] += 1
             if before != NO_CLASS:
                 counts[before, span] = max(counts[before, span] - 1, 0)
         rate = TUNING.last_labels_rate
-        for other in range(history.n_classes):
+        for other in range(history.n_classes * is_given):
             if not total:  # its first label moves the average from the stream's share
                 counts[other, LAST_LABELS] = _share(history, other)
             counts[other, LAST_LABELS] += rate * ((other == label) - counts[other, LAST_LABELS])
         entity["label_row"] = row
-        entity["rare_row"] = row if is_rare else entity["rare_row"]
+        entity["rare_row"] = row if is_rare and is_given else entity["rare_row"]
 
 
 @inner

@@ -40,10 +40,11 @@ class State(Struct):
 
     reader: Reader = link(Reader, saved=False)
     example: Example = link(Example, saved=False)
-    classes: int = scratch()  # the addresses of the labels' sorted list, and of their codes' dict
-    label_codes: int = scratch()
     room: int = scratch(fill=-1)  # the reader's `first_id` when room was last made
-    weighted: np.ndarray = scratch("f8", "classes")  # the example's proba, reweighted by threshold
-    # What has been worked out for the example in hand. `_steps.is_scored` says when that holds.
-    version: int = scratch()
-    scored: np.ndarray = scratch("i8", "4", -1)
+    # The members' working space holds the scores of one row. `_steps.is_scored` says of which.
+    n_edits: int = scratch()
+    scored_serial: int = scratch(fill=-1)
+    scored_revision: int = scratch()
+    scored_silence: int = scratch()
+    scored_moment: int = scratch()
+    is_mixed: int = scratch()

@@ -6,6 +6,7 @@ from rbsrisea._base.tuning import TUNING
 from rbsrisea._loop import outcomes
 from rbsrisea._loop.alerts import cut_at, note_served
 from rbsrisea._loop.example import NO_CLASS, has_cells, take_cells, time_of
+from rbsrisea._loop.steps import AS_SERVED, EARLIER, LATER, NOW
 from rbsrisea._native.jit import inner
 from rbsrisea.ensemble import _history
 from rbsrisea.ensemble._state import State
@@ -13,7 +14,7 @@ from rbsrisea.ensemble.concepts._fingerprint import cast_vote, trust
 from rbsrisea.ensemble.concepts._scoring import mix, take_row
 from rbsrisea.ensemble.concepts._tracker import track
 from rbsrisea.ensemble.members._boosted import boosted_logits, gather, keep, offer
-from rbsrisea.ensemble.members._sample import FIRST_ROW, MAX_ROWS
+from rbsrisea.ensemble.members._sample import FIRST_ROW, MAX_ROWS, withdraw
 from rbsrisea.ensemble.members._wide import wide_logits, wide_step
 from rbsrisea.ensemble.output._blend import softmax
 from rbsrisea.ensemble.output._output import (
@@ -28,10 +29,6 @@ from rbsrisea.ensemble.output._output import (
     note_moment,
 )
 from rbsrisea.ensemble.output._shares import gain, mean_weight, weigh
-
-SETTLED = 1_000  # rows of silence, by which the latest labels have all but faded
-# The places in `State.scored`.
-VERSION, SERIAL, VIEW, MIXED = range(4)
 
 
 @inner
@@ -51,59 +48,66 @@ def has_room(state: State) -> bool:
     )
 
 
-@inner
-def needs_tending(state: State) -> bool:
-    """Whether Python must act before the next step: to train, refit, announce or allocate."""
+def is_ready(state: State) -> bool:
+    """Or else Python must act before the next step: to train, refit, announce or allocate."""
     chunk = state.tracker.chunk
     due = chunk.size >= chunk.due or state.cued != 0 or state.alerts.until_refit <= 0
-    return due or not has_room(state)
+    return not due and has_room(state)
+
+
+def n_seen(state: State) -> int:
+    return state.n_seen
 
 
 @inner
-def is_scored(state: State) -> bool:
-    """Whether the members' scores in hand are those of the example in hand, by the model as it is.
-
-    Learning changes `version`, and so does every edit from Python.
-    """
-    return state.scored[VERSION] == state.version and state.scored[SERIAL] == state.example.serial
+def _revision(state: State) -> int:
+    """It changes whenever the members do: with each row learned, and each edit from Python."""
+    return state.tracker.n_rows + state.n_edits
 
 
 @inner
-def silence(state: State) -> int:
-    return max(state.n_seen - state.heard_at - TUNING.grace, 0)
+def _is_scored(state: State) -> bool:
+    """Whether the working space holds the current example's scores, by the model as it is."""
+    return state.scored_serial == state.example.serial and state.scored_revision == _revision(state)
 
 
 @inner
-def score(
-    state: State, columns: np.ndarray, values: np.ndarray, now: float, quiet: int, lag: int
-) -> bool:
-    """Make the next row the example in hand, and answer it. It changes nothing that is saved.
+def _take_example(state: State) -> bool:
+    """Hand the example to the members. False means that a user's estimators must vote first."""
+    example = state.example
+    taken = take_row(state.tracker, example.columns[: example.size], example.values[: example.size])
+    state.scored_serial, state.scored_revision = example.serial if taken else -1, _revision(state)
+    return taken
 
-    `quiet` is the rows since the latest label. With a `lag`, the row is judged as the tracker saw
-    things then. False means that a user's estimators must vote first.
-    """
+
+def score(state: State, columns: np.ndarray, values: np.ndarray, time: float, when: int) -> bool:
     tracker, example = state.tracker, state.example
-    view = (state.n_labels * (SETTLED + 1) + min(quiet, SETTLED)) * 2 + (lag > 0)
-    view = 2 * view + (quiet == UNPLACED)
-    known = is_scored(state) and example.serial == state.n_seen and state.scored[VIEW] == view
+    quiet = UNPLACED if when == LATER else max(state.n_seen - state.heard_at - TUNING.grace, 0)
+    lag = tracker.delay if when == EARLIER else 0
+    when = NOW if when == EARLIER and not lag else when
+    time = time_of(columns, values, state.reader.clock_unit, time)
     if (
-        known
+        _is_scored(state)
+        and (example.serial, example.time) == (state.n_seen, time)
+        and (state.scored_silence, state.scored_moment) == (quiet, when)
+        and when != AS_SERVED
         and has_cells(example, columns, values)
-        and example.time == time_of(columns, values, now)
     ):
         return True
     take_cells(example, columns, values)
-    example.serial, example.time = state.n_seen, time_of(columns, values, now)
+    example.serial, example.time = state.n_seen, time
     example.n_classes = n_classes = tracker.n_classes
-    state.scored[VERSION] = -1
-    if not take_row(tracker, columns, values):
+    state.scored_silence, state.scored_moment = quiet, when
+    if not _take_example(state):
         return False
-    state.scored[VERSION], state.scored[SERIAL] = state.version, example.serial
-    state.scored[VIEW], state.scored[MIXED] = view, not looks_ahead(tracker, quiet)
-    if state.scored[MIXED]:
+    state.is_mixed = not looks_ahead(tracker, quiet)
+    if state.is_mixed:
         mix(tracker)
     fill_inputs(state.output, tracker, example, moment(tracker, lag) if lag else 0, quiet)
-    _history.describe(state.history, example, quiet + lag)
+    if when == AS_SERVED:
+        _history.look_up(state.history, example)
+    else:
+        _history.describe(state.history, example, quiet + lag)
     if state.wide.enabled:
         wide_logits(
             state.wide, tracker.scaler, state.history, example, example.inputs[WIDE], n_classes
@@ -119,7 +123,7 @@ def score(
 @inner
 def _decide(state: State, quiet: int) -> None:
     """Choose a class by the threshold, and reweigh the probabilities so that it leads."""
-    example, weighted, positive = state.example, state.weighted, state.alerts.positive
+    example, weighted, positive = state.example, state.example.weighted, state.alerts.positive
     cuts, shares = positive >= 0, state.tracker.shares
     for code in range(len(weighted)):
         example.proba[code] = weighted[code] = 0
@@ -146,68 +150,84 @@ def _decide(state: State, quiet: int) -> None:
     example.chosen = chosen
 
 
-@inner
-def observe(state: State, weight: float, spends: bool) -> None:
-    """Count the example that was just scored as an event of the stream."""
-    tracker, example = state.tracker, state.example
+def observe(state: State, spends: bool, now: float, lead: float) -> None:
+    tracker, example, unit = state.tracker, state.example, state.reader.clock_unit
     state.n_seen += 1
-    if state.n_seen == 1 and weight:
-        state.mean_weight = weight
-    # As the store keeps it, so that a row is learned alike whether or not it has waited there.
-    example.weight = float(np.float32(min(weight / state.mean_weight, 1e30)))
-    state.now = time_of(example.columns[: example.size], example.values[: example.size], np.nan)
+    state.now = time_of(
+        example.columns[: example.size], example.values[: example.size], unit, np.nan
+    )
     _history.note_row(state.history, example)
     is_timed = spends or state.now == state.now  # a taught row has only its own clock
     if example.chosen != NO_CLASS and (is_timed or not state.alerts.budget):
-        note_served(state.alerts, example, spends)
+        note_served(state.alerts, example, spends, now, lead)
     if example.vote >= 0 and len(tracker.concepts) > 1:
         cast_vote(tracker, example)
         held = tracker.vote_run == TUNING.shortest_return and trust(tracker) > 0.5
         state.cued = held and tracker.concepts[tracker.vote].key != state.announced
 
 
-@inner
 def hear(state: State, code: int, before: int) -> None:
-    """The label of the example in hand has arrived, perhaps in place of the one `before`."""
-    if state.ranks[code] < 0:
+    if code != NO_CLASS and state.ranks[code] < 0:
         state.ranks[code] = state.history.n_classes
         state.codes[state.ranks[code]] = code
-    undone = state.ranks[before] if before != NO_CLASS else NO_CLASS
-    _history.note_label(state.history, state.example, state.ranks[code], undone, state.n_seen)
-    state.n_labels += before == NO_CLASS
+    label, undone = _rank(state, code), _rank(state, before)
+    _history.note_label(state.history, state.example, label, undone, state.n_seen)
+    state.n_labels += (before == NO_CLASS) - (code == NO_CLASS)
     state.heard_at = state.n_seen
-    state.scored[VIEW] = -1
+
+
+def expect(state: State, delay: int) -> None:
+    tracker = state.tracker
+    if state.follows_delay and tracker.delay != delay:
+        tracker.delay, tracker.stay = delay, tracker.stay if delay else 1.0
+        note_moment(state.output, tracker)
 
 
 @inner
+def _rank(state: State, code: int) -> int:
+    return NO_CLASS if code == NO_CLASS else int(state.ranks[code])
+
+
+@inner
+def _unlearn(state: State, code: int, before: int) -> None:
+    """Take a wrong label back, as far as that can be done."""
+    example, shares, rank = state.example, state.tracker.shares, _rank(state, before)
+    outcomes.note_outcome(state.outcomes, example, code, True)
+    shares.counts[rank] = max(shares.counts[rank] - example.weight / shares.class_weights[rank], 0)
+    withdraw(state.boosted.sample, example.serial)
+
+
 def learn(state: State, code: int, before: int) -> bool:
-    """Learn the example in hand. False means that a user's estimators must vote first."""
     tracker, example, output = state.tracker, state.example, state.output
-    if not example.weight:
-        return True
-    label, n_classes, fresh = int(state.ranks[code]), tracker.n_classes, is_scored(state)
-    if not fresh:
-        if not take_row(tracker, example.columns[: example.size], example.values[: example.size]):
-            return False
-        conclude(output, tracker, example)
-    if not (fresh and state.scored[MIXED]):
-        mix(tracker)
-    state.version += 1
-    outcomes.note_outcome(state.outcomes, example, code, before != NO_CLASS)
-    given, example.weight = example.weight, weigh(tracker.shares, label, example.weight)
+    label, n_classes, fresh = _rank(state, code), tracker.n_classes, _is_scored(state)
+    # After a rollback, a row may have been served by a model that knew more classes.
+    example.n_classes = min(example.n_classes, n_classes)
+    teaches = example.weight > 0 and code != NO_CLASS
+    if teaches and not fresh and not _take_example(state):
+        return False
+    if teaches and not tracker.n_rows:
+        state.mean_weight = example.weight
+    example.weight = min(example.weight / state.mean_weight, 1e30)
     if before != NO_CLASS:
-        counts = tracker.shares.counts
-        counts[state.ranks[before]] = max(counts[state.ranks[before]] - example.weight, 0)
+        _unlearn(state, code, before)
+    if not teaches:
+        return True
+    if not fresh:
+        conclude(output, tracker, example)
+    if not (fresh and state.is_mixed):
+        mix(tracker)
+    if before == NO_CLASS:
+        outcomes.note_outcome(state.outcomes, example, code, False)
+    example.weight = weigh(tracker.shares, label, example.weight)
     _note_miss(state, label)
     learn_output(output, tracker, example, label)
     if state.boosted.enabled and tracker.n_rows >= FIRST_ROW:
-        _sample(state, label, before != NO_CLASS, fresh)
+        _sample(state, label, fresh)
     if state.wide.enabled and label < n_classes:
         _learn_wide(state, label)
     track(tracker, example, label)
     state.alerts.until_refit *= label < n_classes  # a new class may be the positive one
     note_moment(output, tracker)
-    example.weight = given
     return True
 
 
@@ -221,12 +241,12 @@ def _note_miss(state: State, label: int) -> None:
 
 
 @inner
-def _sample(state: State, label: int, corrects: bool, fresh: bool) -> None:
+def _sample(state: State, label: int, fresh: bool) -> None:
     tracker, example, boosted = state.tracker, state.example, state.boosted
     importance = 1.0  # the more, the rarer its class and the worse it was predicted
     if label < example.n_classes:
         importance -= (state.output.proba[label] + tracker.shares.priors[label]) / 2
-    place = offer(boosted, example, label, importance + 1e-3, corrects, tracker.random)
+    place = offer(boosted, example, label, importance + 1e-3, tracker.random)
     if place >= 0:
         logits = example.inputs[BOOSTED]
         if not fresh or TUNING.muted:
@@ -247,3 +267,6 @@ def _learn_wide(state: State, label: int) -> None:
     for other in range(n_classes):
         gradients[other] = example.weight * ((other == label) - gradients[other])
     wide_step(state.wide, state.history, example, gradients, n_classes)
+
+
+STEPS = {step.__name__: step for step in (is_ready, n_seen, score, observe, hear, expect, learn)}

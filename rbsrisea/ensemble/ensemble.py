@@ -1,15 +1,15 @@
 """RBSRISEA's parts, and what Python does for them between the kernels' steps."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rbsrisea._base.saved import Saved
 from rbsrisea._base.tuning import TUNING
+from rbsrisea._loop.steps import LATER, Learner, Steps
 from rbsrisea._native.entry import entry
-from rbsrisea._native.objects import address
 from rbsrisea._native.random import new_state
 from rbsrisea._schema import Labels, Rows, Schema
 from rbsrisea.ensemble import _steps
@@ -27,12 +27,12 @@ from rbsrisea.ensemble.members.linear import Linear, Recent, Wide
 from rbsrisea.ensemble.members.long_memory import LongMemory
 from rbsrisea.ensemble.members.trees import Trees
 from rbsrisea.ensemble.output import _output
-from rbsrisea.ensemble.output.threshold import Threshold
+from rbsrisea.ensemble.output.threshold import Threshold, budget
 
 T = TypeVar("T")
 FIRST_CHUNK = 20  # rows of room; it is kept tight, as there may be a model for each of many keys
 _has_room, _note_moment = entry(_steps.has_room), entry(_output.note_moment)
-_needs_tending = entry(_steps.needs_tending)
+PREFETCH = 1_000  # rows that a user's estimators are asked about at once, when none is learned
 _NO_BALLOTS = np.zeros(0, np.uint64)
 
 
@@ -48,8 +48,9 @@ class Settings(NamedTuple):
     memory: int
 
 
-class Ensemble(Saved):
-    _working = ("families",)
+class Ensemble(Learner):
+    _working = ("families", "steps")
+    title, takes_weights = "RBSRISEA", True
 
     def __init__(
         self, settings: Settings, schema: Schema, labels: Labels, seed: int | None
@@ -86,13 +87,29 @@ class Ensemble(Saved):
             family.enable(state)
         if state.output.blend.n_inputs < len(_output.INPUTS):
             state.output.blend.widen(len(_output.INPUTS))
-        labels = {
-            "classes": address(self.labels.classes),
-            "label_codes": address(self.labels.codes),
-        }
-        state.update(reader=self.schema.reader, room=-1, **labels)
+        state.update(reader=self.schema.reader, room=-1)
         self._make_room()
         self._check()
+
+    @functools.cached_property
+    def steps(self) -> Steps:  # type: ignore[override]
+        """They are compiled, or loaded, only when the first row comes."""
+        return self.make_steps(self.state.example, self.state, **_steps.STEPS)
+
+    @property
+    def n_seen(self) -> int:
+        return self.state.n_seen
+
+    def n_heard(self, n_held: int) -> int:
+        return self.state.n_labels
+
+    @property
+    def keeps_rows(self) -> bool:  # type: ignore[override]
+        return self.settings.memory > 0
+
+    @property
+    def has_budget(self) -> bool:  # type: ignore[override]
+        return budget(self.threshold.rule).alerts > 0
 
     def _choose_families(self) -> list[Family]:
         model, sampler, _, n_models, *_, memory = self.settings
@@ -136,9 +153,13 @@ class Ensemble(Saved):
             raise
         return result
 
+    def drop_scores(self) -> None:
+        """Have the next row scored afresh. Kernels notice their own changes without this."""
+        self.state.n_edits += 1
+
     def _refresh(self) -> None:
         state = self.state
-        state.version += 1
+        self.drop_scores()
         if len(state.tracker.ballots):
             state.tracker.ballots = _NO_BALLOTS
         if len(state.ranks) < len(self.labels) or not _has_room(state):
@@ -146,7 +167,7 @@ class Ensemble(Saved):
         _note_moment(state.output, state.tracker)
 
     def tend(self) -> None:
-        """Do what `_steps.needs_tending` asks for."""
+        """Do what `_steps.is_ready` waits for."""
         self.edit(self._tend)
 
     def _tend(self) -> None:
@@ -181,9 +202,6 @@ class Ensemble(Saved):
                 self.pool.erase(lambda rows: np.ones(rows.size, bool))
         self.threshold.follow()
 
-    def is_due(self) -> bool:
-        return _needs_tending(self.state)
-
     def expect(self, delay: int | None) -> None:
         """Predict so many rows ahead of the labels, or with None as many as are measured."""
         tracker, output = self.state.tracker, self.state.output
@@ -201,13 +219,28 @@ class Ensemble(Saved):
         self.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
         self.state.tracker.random[:] = new_state(self.rng)
 
-    def ask(self, *upcoming: Rows) -> None:
-        """Get the votes of a user's estimators on the example in hand, and on rows to come."""
+    def current_row(self) -> Rows:
         example, size = self.state.example, self.state.example.size
-        row = Rows(
-            np.array([0, size]), example.columns[:size].view(np.int32), example.values[:size]
-        )
-        self.pool.prepare(Rows.join([row, *upcoming]), self.pool.concepts)
+        cells = example.columns[:size].astype(np.int32), example.values[:size].copy()
+        return Rows(np.array([0, size]), *cells)
+
+    def ask(self, rows: Rows | None = None, row: int = 0, waiting: Any = None) -> None:
+        """Get the votes of a user's estimators on the current example, and on rows to come."""
+        chunk, parts = self.state.tracker.chunk, [self.current_row()]
+        if rows is not None:
+            is_idle = self.state.scored_moment == LATER  # so no chunk will end, and void the votes
+            n_rows = (
+                PREFETCH
+                if is_idle
+                else self.settings.chunk_size
+                if waiting
+                else chunk.due - chunk.size
+            )
+            parts += [
+                rows.cut(row, min(row + n_rows, rows.size)),
+                *([waiting(n_rows)] if waiting else []),
+            ]
+        self.pool.prepare(Rows.join(parts), self.pool.concepts)
 
     def _make_room(self) -> None:
         """Lengthen the axes that are too short."""

@@ -8,23 +8,25 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from rbsrisea._base.events import Event
-from rbsrisea._base.learner import Batch, ChunkLearner
+from rbsrisea._base.learner import ChunkLearner
 from rbsrisea._base.params import is_number, require, require_int
 from rbsrisea._estimators import check_model, check_sampler
-from rbsrisea._loop.loop import NO_ID, Replay
+from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.prompt import Answers, Batch, learn_row, learn_rows, predict_row, predict_rows
+from rbsrisea._loop.queue import Queue
+from rbsrisea._loop.steps import LATER, NOW
 from rbsrisea._schema import Labels, Rows, Schema
 from rbsrisea._schema.labels import read_labels
 from rbsrisea._schema.values import is_missing
-from rbsrisea.ensemble import driver, erasure, reasons
-from rbsrisea.ensemble._entries import LEARN
+from rbsrisea.ensemble import erasure, reasons
 from rbsrisea.ensemble.concepts.concept import Concept, Member
-from rbsrisea.ensemble.driver import CompiledLoop, learn_row, predict_row
 from rbsrisea.ensemble.ensemble import Ensemble, Settings
 from rbsrisea.ensemble.output.threshold import budget, check_threshold
 from rbsrisea.ensemble.reasons import Explanation
 
 MAX_MEMORY = 100_000
 MAX_MODELS = 3_000
+FEW_LABELS = 50
 MAX_CATEGORIES = 64  # of a feature, that get columns; all its values get a history
 
 
@@ -85,11 +87,9 @@ class RBSRISEA(ChunkLearner):
 
     _saved_as: ClassVar[dict[str, str]] = ChunkLearner._saved_as | {
         "_ensemble": "ensemble",
-        "_held": "held",
         "_last_batch": "last_batch",
     }
     _takes_weights = True
-    _held: CompiledLoop | None = None  # the labels that `test_then_train` holds back
     _last_batch = (0, 0)  # the rows learned before and after it
 
     def __init__(
@@ -318,9 +318,7 @@ class RBSRISEA(ChunkLearner):
         Members that were trained on those rows stay, until they are replaced.
         """
         with self._lock:
-            return erasure.forget(
-                self._ensemble, [self._held] if self._held else [], feature, value
-            )
+            return self._forget([], feature, value)
 
     def _find(self, concept: Any) -> Concept:
         known = {each.id: each for each in self.global_pool}
@@ -337,36 +335,26 @@ class RBSRISEA(ChunkLearner):
                 f"threshold={self.threshold!r} needs a clock: use a Service, or give time="
             )
 
-    def _new_loop(self) -> CompiledLoop:
-        return CompiledLoop(self._ensemble, self)
+    def _new_learner(self, queue: Queue) -> Ensemble:
+        return self._ensemble
 
-    def _predict(self, rows: Rows, calibrated: bool) -> tuple[np.ndarray, np.ndarray]:
-        return driver.predict_rows(self._ensemble, rows, calibrated)
+    def _forget(self, loops: list[Loop], feature: Hashable, value: Any) -> int:
+        held = [Loop(self, self._held)] if self._held else []
+        return erasure.forget(self._ensemble, loops + held, feature, value)
 
-    def _learn(self, batch: Batch) -> None:
-        self._run(batch, None)
+    def _predict(self, rows: Rows, calibrated: bool) -> Answers:
+        """Answer without the latest labels' evidence, unless there is little else yet."""
+        moment = LATER if self.n_learned >= FEW_LABELS else NOW
+        return predict_rows(self._ensemble, rows, calibrated, moment)
 
-    def _run(self, batch: Batch, calibrated: bool | None) -> tuple[np.ndarray, np.ndarray]:
-        if self._ensemble.state.alerts.budget:
+    def _run(self, batch: Batch, calibrated: bool | None) -> Answers:
+        return learn_rows(self._ensemble, batch, calibrated)
+
+    def _test_then_train(self, batch: Batch, delay: int, calibrated: bool | None) -> Answers:
+        if self._ensemble.state.alerts.budget or delay:
             self._require_clock()
         before = self.n_learned
-        self._release()
-        answers = driver.run_rows(self._ensemble, batch, LEARN, calibrated)
-        self._last_batch = before, self.n_learned
-        return answers
-
-    def _test_then_train(
-        self, batch: Batch, delay: int, calibrated: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        if not delay:
-            return self._run(batch, calibrated)
-        self._require_clock()
-        before, loop = self.n_learned, self._held or CompiledLoop(self._ensemble)
-        self._held, entries = loop, loop.queue.schedule.entries
-        entries["due"] = entries["serial"] + delay + 1
-        nows = loop.n_seen + np.arange(batch.rows.size + 1.0)
-        slots = np.full(batch.rows.size, NO_ID)
-        answers = loop.run(Replay(*batch, nows, nows[:-1] + delay + 1, slots), calibrated)
+        answers = super()._test_then_train(batch, delay, calibrated)
         self._last_batch = before, self.n_learned
         return answers
 
@@ -388,11 +376,6 @@ class RBSRISEA(ChunkLearner):
         learn_row(ensemble, None, code, 1.0)
         self._last_batch = before, before + 1
         return np.array([[*proba.values()]]), labels.decode(np.array([chosen]))
-
-    def _release(self) -> None:
-        if self._held:
-            self._held.finish()
-            self._held = None
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from rbsrisea._base.params import require
+from rbsrisea._loop.prompt import predict_row, predict_rows
+from rbsrisea._loop.steps import AS_SERVED, LATER
 from rbsrisea._schema import Rows
-from rbsrisea.ensemble._steps import MIXED
 from rbsrisea.ensemble.concepts import _state as concepts
 from rbsrisea.ensemble.concepts._fingerprint import trust
 from rbsrisea.ensemble.concepts.concept import Concept
-from rbsrisea.ensemble.driver import predict_row, predict_rows
 from rbsrisea.ensemble.ensemble import Ensemble
 from rbsrisea.ensemble.output._output import INPUTS, LAST_LABEL, LEADER, ODDNESS, OTHER, RUN
 from rbsrisea.ensemble.wording import STREAM, Wording
@@ -59,19 +59,27 @@ class Explanation:
         return "\n".join([*(f"{share:+7.2f}  {text}" for share, text in shares), total])
 
 
-def explain(ensemble: Ensemble, x: Mapping[Any, Any], label: Any) -> Explanation:
-    state, labels = ensemble.state, ensemble.labels
-    state.version += 1  # the families read their kernels' working space, so it must be this row's
-    proba = predict_row(ensemble, x, calibrated=True)
-    learned = [labels.names[code] for code in state.codes[: state.example.n_classes].tolist()]
-    if len(learned) < 2:
+def explain(
+    ensemble: Ensemble, x: Mapping[Any, Any], label: Any, was_served: bool = False
+) -> Explanation:
+    """If the row `was_served`, it is the current example, and that answer is the one explained."""
+    state, labels, example = ensemble.state, ensemble.labels, ensemble.state.example
+    ensemble.drop_scores()  # the families read their working space, so it must be this row's
+    if not was_served:
+        predict_row(ensemble, x, calibrated=True)
+    proba, chosen, n_classes = example.proba.copy(), example.chosen, example.n_classes
+    if was_served:
+        predict_rows(ensemble, ensemble.current_row(), True, AS_SERVED)
+    codes = state.codes[: example.n_classes]
+    learned = [labels.names[code] for code in codes.tolist()]
+    if min(n_classes, len(learned)) < 2:
         raise ValueError("there is nothing to explain until two classes have been learned")
     if label is None:
         is_two = len(learned) == 2 and ensemble.threshold.code >= 0
-        label = labels.names[ensemble.threshold.code if is_two else state.example.chosen]
+        label = labels.names[ensemble.threshold.code if is_two else chosen]
     require("label", label, label in learned, f"one of the classes {learned}")
     # The log-odds rise with the label's logit, and fall with each other's by its share of the rest.
-    others, rank = state.example.proba[state.codes[: len(learned)]], learned.index(label)
+    others, rank = np.maximum(proba[codes], 1e-300), learned.index(label)
     own, others[rank] = others[rank], 0
     log_odds, direction = math.log(own / others.sum()), -others / others.sum()
     direction[rank] = 1
@@ -88,7 +96,7 @@ def explain(ensemble: Ensemble, x: Mapping[Any, Any], label: Any) -> Explanation
         "recent labels": recent,
     }
     ordered = dict(sorted(contributions.items(), key=lambda pair: -pair[1]))
-    return Explanation(label, proba[label], log_odds, ordered, parts, reasons)
+    return Explanation(label, float(own), log_odds, ordered, parts, reasons)
 
 
 def _shares(ensemble: Ensemble, direction: np.ndarray, inputs: np.ndarray) -> Iterator[Shares]:
@@ -103,7 +111,7 @@ def _shares(ensemble: Ensemble, direction: np.ndarray, inputs: np.ndarray) -> It
             for sources, logits in _of_concept(ensemble, concept):
                 yield sources, weights[INPUTS[place]] * kept * chance * logits
     weights["mixture"] = weights["leader"] * tracker.candidates[concepts.RECENT].weight
-    weights["mixture"] *= state.scored[MIXED]
+    weights["mixture"] *= state.is_mixed
     yield from _of_stream(ensemble, weights)
     columns = tracker.columns[: tracker.size].astype(int)
     moments = tracker.scaler.columns[columns]
@@ -115,7 +123,7 @@ def _shares(ensemble: Ensemble, direction: np.ndarray, inputs: np.ndarray) -> It
 def _chances(ensemble: Ensemble) -> dict[int, list[tuple[int, float]]]:
     """For the output's two inputs from concepts: each concept's place, and its part in it."""
     state, tracker = ensemble.state, ensemble.state.tracker
-    if state.scored[MIXED]:
+    if state.is_mixed:
         active = tracker.active[: tracker.n_active].tolist()
         return {LEADER: [(at, tracker.concepts[at].candidate.weight) for at in active]}
     (stay, leader, other), cued = state.output.outlooks[0].item(), trust(tracker)
@@ -167,8 +175,8 @@ def _survey(ensemble: Ensemble, concept: Concept, row: Rows) -> Shares:
     """Split the logits that the concept and the stream's members give a stored row."""
     state = ensemble.state
     weights = dict(zip(INPUTS, state.output.blend.coefficients.tolist(), strict=False))
-    state.version += 1
-    predict_rows(ensemble, row, calibrated=True)
+    ensemble.drop_scores()
+    predict_rows(ensemble, row, True, LATER)
     shares = [*_of_stream(ensemble, weights)]
     ensemble.pool.proba(concept, row)
     shares += [

@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rbsrisea._base.metrics import METRICS
 from rbsrisea.evaluate.concepts import recognition
-from rbsrisea.evaluate.metrics import METRICS
 from rbsrisea.evaluate.result import Result
 from rbsrisea.evaluate.single import prequential
 

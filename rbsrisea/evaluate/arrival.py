@@ -1,7 +1,6 @@
 """When labels arrive."""
 
 import dataclasses
-import datetime as dt
 import math
 from collections.abc import Callable, Hashable
 from typing import Any, Self
@@ -10,18 +9,13 @@ import numpy as np
 
 from rbsrisea._base.params import is_number, require, require_int, require_share
 from rbsrisea._base.spans import parse_span
+from rbsrisea._loop.times import Duration, read_default, read_span, read_times, read_unit
+from rbsrisea._schema.batches import column, dicts
 from rbsrisea._schema.labels import read_labels
 from rbsrisea._schema.values import (
-    is_missing,
-    is_time,
-    read_cell,
-    read_time,
     seconds,
-    time_in_seconds,
 )
-from rbsrisea.evaluate.tables import column, dicts
 
-Duration = dt.timedelta | np.timedelta64
 Delay = float | Duration | str | Callable[[dict[Any, Any], Any], Any]
 
 
@@ -32,6 +26,7 @@ class Arrival:
     delay: Any = 0  # a Delay; `by_rows` says when it is an int
     chunk: int = 1
     time: Hashable | None = None
+    time_unit: Any = None
     label_time: Hashable | None = None
     delay_unit: float | Duration = 1
     label_share: float = 1
@@ -57,21 +52,14 @@ class Arrival:
         return cls(**options, hidden=own)
 
     def __post_init__(self) -> None:
-        if (self.default_label is None) != (self.default_after is None):
-            raise ValueError("default_label and default_after go together: give both, or neither")
-        if self.default_label is not None:
-            usable = isinstance(self.default_label, Hashable) and not is_missing(self.default_label)
-            require("default_label", self.default_label, usable, "a label")
-            expected = 'a duration such as "7d", a timedelta or a number, above 0'
-            require("default_after", self.default_after, 0 < self.silence < math.inf, expected)
+        read_default(self.default_label, self.default_after)
+        read_unit(self.time_unit)
         require_int("chunk", self.chunk, 1)
         require_share("label_share", self.label_share)
         require_int("seed", self.seed, 0)
         unit = _span(self.delay_unit)
         require("delay_unit", self.delay_unit, 0 < unit < math.inf, "a positive number or duration")
-        spans = self.delay, self.delay_unit, _parsed(self.default_after)
-        durations = any(isinstance(span, Duration) for span in spans)
-        if self.time is None and (durations or self.label_time is not None):
+        if self.time is None and (self.has_durations or self.label_time is not None):
             raise ValueError("a delay in time needs time, the name of the clock's column")
         if self.label_time is not None and self.delay != 0:
             raise ValueError("give delay or label_time, not both")
@@ -87,18 +75,9 @@ class Arrival:
         return self.time is None and self._fixed
 
     @property
-    def plain(self) -> bool:
-        """Whether, besides, the model gets each label that the stream has, and no other."""
-        return self.by_rows and self.label_share == 1 and self.default_label is None
-
-    @property
-    def prompt(self) -> bool:
-        return self.plain and not self.delay and self.chunk == 1
-
-    @property
-    def silence(self) -> float:
-        """How long a row waits before it takes the default label."""
-        return math.inf if self.default_after is None else _span(_parsed(self.default_after))
+    def has_durations(self) -> bool:
+        spans = self.delay, self.delay_unit, _parsed(self.default_after)
+        return any(isinstance(span, Duration) for span in spans)
 
     @property
     def _fixed(self) -> bool:
@@ -111,22 +90,18 @@ class Arrival:
         named = dict.fromkeys([self.time, self.label_time, waits, self.hidden])
         return [name for name in named if name is not None]
 
-    def read(self, X: Any, y: Any, first: int) -> tuple[np.ndarray, np.ndarray]:
-        """The times of a batch's rows, from row `first` on, and their labels'. NaN is never."""
-        nows = first + np.arange(len(y), dtype=float)
-        if self.time is not None:
-            nows = _numbers(self.time, column(X, self.time))
-            if (gaps := np.isnan(nows)).any():
-                row = first + gaps.argmax() + 1
-                raise ValueError(f"row {row:,} has no value in the time column {self.time!r}")
+    def read(self, X: Any, y: Any, unit: float | None) -> tuple[Any, Any]:
+        """The waits and the times of a batch's labels, on a clock with this unit. NaN is never."""
         if self.label_time is not None:
-            return nows, np.maximum(_numbers(self.label_time, column(X, self.label_time)), nows)
+            return 0.0, read_times(self.label_time, column(X, self.label_time), unit)
         if callable(self.delay):
             waits = np.fromiter(map(self.delay, dicts(X), read_labels(y)), object)
         else:
             waits = column(X, self.delay) if isinstance(self.delay, str) else np.array([self.delay])
-        waits = _numbers("delay", waits, _span(self.delay_unit))
-        return nows, nows + np.maximum(waits, 0) + (self.time is None)
+        if unit is None and isinstance(next(iter(waits), None), Duration):
+            raise ValueError("a delay in time needs a clock of dates, or time_unit")
+        scale = read_span("delay_unit", self.delay_unit).on_clock(unit)
+        return np.broadcast_to(read_times("delay", waits, unit, scale), len(y)), -math.inf
 
     def __str__(self) -> str:
         share = f", for a random {100 * self.label_share:g}% of the rows"
@@ -164,23 +139,3 @@ def _span(value: Any) -> float:
     if isinstance(value, Duration):
         return float(seconds(np.timedelta64(value)))
     return value if is_number(value) else math.nan
-
-
-def _numbers(name: Hashable, values: np.ndarray, unit: float = 1) -> np.ndarray:
-    """Times and durations in seconds, numbers times `unit`, and NaN for gaps."""
-    if values.dtype.kind in "Mm":
-        return seconds(values)
-    if values.dtype.kind in "fiub" and not np.isinf(values).any():
-        return values.astype(float) * unit
-    return np.array([_number(name, value, unit) for value in values.tolist()], float)
-
-
-def _number(name: Hashable, value: Any, unit: float) -> float:
-    if isinstance(value, str) and value:
-        if (moment := read_time(value)) is None:
-            raise ValueError(f"{name!r} must hold numbers or times, not the text {value!r}")
-        value = moment
-    if is_time(value):
-        return time_in_seconds(value)
-    cell = read_cell(name, value)
-    return cell[1] * (1 if isinstance(value, Duration) else unit) if cell else math.nan

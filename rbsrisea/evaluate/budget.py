@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from rbsrisea._base.metrics import NO_CLASS
 from rbsrisea._base.spans import Budget
-from rbsrisea.evaluate.metrics import NO_CLASS
 from rbsrisea.evaluate.scorer import Predictions
 
 MONDAY = 4 * 86_400  # the first of 1970, in seconds: weeks begin on it, and so hours and days do

@@ -11,7 +11,6 @@ import cloudpickle
 from river.base import Base
 
 import rbsrisea
-from rbsrisea.evaluate.arrival import Arrival
 from rbsrisea.evaluate.identity import identify
 from rbsrisea.evaluate.learners import as_learner, is_model
 from rbsrisea.evaluate.prepare import reseed, warm_up
@@ -46,7 +45,7 @@ class Cell:
     def run(self) -> Run:
         try:
             model = self._seeded_model()
-            warm_up(model, not Arrival.of(self.stream, **self.options).prompt)
+            warm_up(model)
             result = prequential(model, self.stream, seed=self.seed, **self.options)
         except Exception as error:
             return self.failed(error)

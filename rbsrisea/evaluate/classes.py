@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from rbsrisea._base.metrics import NO_CLASS
 from rbsrisea._schema.labels import check_classes
 from rbsrisea._schema.values import is_missing
-from rbsrisea.evaluate.metrics import NO_CLASS
 
 
 class Classes(dict[Any, int]):

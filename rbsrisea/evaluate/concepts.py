@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbsrisea.evaluate import metrics
+from rbsrisea._base import metrics
 
 RECOGNITION = {
     "true_concepts": "True concepts",

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from rbsrisea._base.events import Event
+from rbsrisea._loop.river import drift_flag, final_step
 from rbsrisea._schema.cells import CALENDAR
 from rbsrisea.ensemble import RBSRISEA
-from rbsrisea.evaluate.runners import Block, drift_flag, final_step
+from rbsrisea.evaluate.run import Block
 
 MAX_EVENTS = 100_000
 LAST_DATE = 1e11  # in seconds; a clock that is past it counts something else
@@ -59,6 +60,7 @@ class EventLog:
         self.model = final_step(model)
         self.events: collections.deque[Event] = collections.deque(maxlen=MAX_EVENTS)
         self._flagged = drift_flag(model) is not None
+        self._sees_all = isinstance(model, RBSRISEA)  # in a pipeline it counts only what it learns
         self._listed = hasattr(self.model, "events")
         self._learned_before = getattr(self.model, "n_learned", 0)
         self._last: Any = None
@@ -75,13 +77,13 @@ class EventLog:
     def add(self, block: Block, start: int) -> None:
         """An event stands at the first row predicted after it."""
         for event in self._unread():
-            if block.seen_before is not None and event.position is not None:
+            if self._sees_all and event.position is not None:
                 row = event.position - block.seen_before
             else:  # the model counts the labels that it has learned
                 row = start + int(block.learned.searchsorted(event.row - self._learned_before))
             self._note(row, event.kind, event.concept, **vars(event))
-        for at in block.learned.searchsorted(block.drifts).tolist():
-            self._note(start + at, "new", self.events[-1].concept + 1)
+        for row in block.drifts:
+            self._note(row, "new", self.events[-1].concept + 1)
 
     def _note(self, row: int, kind: str, concept: Any, **details: Any) -> None:
         """Labels that come together may raise several events. Only the last ever answers a row."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from rbsrisea._base.metrics import NO_CLASS
 from rbsrisea._base.params import require
 from rbsrisea.evaluate.classes import Classes
 from rbsrisea.evaluate.measures import MEASURES
-from rbsrisea.evaluate.metrics import NO_CLASS
 from rbsrisea.evaluate.names import by_name
 from rbsrisea.evaluate.scorer import Predictions
 

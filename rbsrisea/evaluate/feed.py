@@ -3,19 +3,17 @@
 import itertools
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from rbsrisea._schema.batches import cut, dicts, named, pick
 from rbsrisea._schema.labels import read_labels
-from rbsrisea.evaluate.classes import Classes
-from rbsrisea.evaluate.metrics import NO_CLASS
-from rbsrisea.evaluate.tables import cut, dicts, named, pick
 
 Row = tuple[dict[Any, Any], Any, dict[str, Any]]  # x, y and River's keyword arguments
 Batch = tuple[Any, Any]
-Weighted = tuple[Any, Any, list[Any] | None]  # and the weights, if any row has keywords
+Keyed = tuple[Any, Any, list[dict[str, Any]] | None]  # and the keywords, if the stream is of rows
 BATCH_ROWS = 10_000
 BATCH_CELLS = 1_000_000  # a narrow table's batches are longer
 HEAD_ROWS = 4_000
@@ -29,7 +27,6 @@ class Feed:
         self.name = str(getattr(stream, "name", None) or _kind(stream))
         self.pair = _read_pair(*stream) if is_pair(stream) else None
         self.stream = stream
-        self._opened: Iterator[Any] | None = None  # a reading that was begun by a look ahead
         self._head_rows: list[Row] = []
         self._head_batches: list[Batch] = []
         if isinstance(stream, str | Mapping) or _is_table(stream) or not _iterable(stream):
@@ -42,25 +39,30 @@ class Feed:
 
     def rows(self) -> Iterator[Row]:
         """Yield each row as a dict of its own, which may be kept and changed."""
-        rows = self._opened or self._rows()
-        self._opened, self._head_rows = None, []
+        rows, self._head_rows = self._rows(), []
         for row in map(_read_row, itertools.islice(rows, self.limit)):
             if len(self._head_rows) < HEAD_ROWS:
                 self._head_rows.append(row)
             yield row
 
-    def batches(self) -> Iterator[Weighted]:
+    def batches(self) -> Iterator[Keyed]:
         left, self._head_batches = self.limit or sys.maxsize, []
         room = HEAD_ROWS
-        for X, y, w in self._batches():
+        for X, y, keywords in self._batches():
             if len(y) > left:
                 X, y = cut(X, 0, left), y[:left]
             if room > 0:
                 self._head_batches.append((cut(X, 0, room), y[:room]))
-            yield X, y, w
+            yield X, y, keywords
             left, room = left - len(y), room - len(y)
             if not left:
                 return
+
+    def row_batches(self) -> Iterator[Keyed]:
+        rows = self.rows()
+        while batch := list(itertools.islice(rows, BATCH_ROWS // 10)):
+            X, y, keywords = map(list, zip(*batch, strict=True))
+            yield X, y, keywords
 
     def head(self) -> list[Batch]:
         """The first rows that were read, without reading the stream again."""
@@ -84,32 +86,12 @@ class Feed:
             )
         return min(known, self.limit or known)
 
-    def has_keywords(self) -> bool:
-        """Whether rows are `(x, y, kwargs)`. The first row tells."""
-        if self.pair is not None or hasattr(self.stream, "batches"):
-            return False
-        if isinstance(self.stream, list | tuple):
-            return any(isinstance(row, Sized) and len(row) == 3 for row in self.stream)
-        rows = self._opened or iter(self.stream)
-        first = list(itertools.islice(rows, 1))
-        self._opened = itertools.chain(first, rows)
-        return any(isinstance(row, Sized) and len(row) == 3 for row in first)
-
-    def all_labelled(self) -> bool:
-        """Look ahead for missing labels. False if the stream can't be read twice."""
-        if hasattr(self.stream, "stretches"):
-            return True
-        if read_once(self.stream):
-            return False
-        classes = Classes()
-        return all(NO_CLASS not in classes.encode(y) for _, y, _ in self.batches())
-
     def _rows(self) -> Iterable[Any]:
         if hasattr(self.stream, "label_time_column"):  # which only its tables have
             return (row for batch in self.stream.batches() for row in _pair_rows(*batch))
         return self.stream if self.pair is None else _pair_rows(*self.pair)
 
-    def _batches(self) -> Iterator[Weighted]:
+    def _batches(self) -> Iterator[Keyed]:
         if self.pair is not None:
             yield from ((X, y, None) for X, y in _pair_batches(*self.pair))
         elif hasattr(self.stream, "batches"):
@@ -120,10 +102,7 @@ class Feed:
                 # With the names of the stream's dicts, so that the trained model takes either.
                 yield named(X, names) if names and isinstance(X, np.ndarray) else X, y, None
         else:
-            rows = self.rows()
-            while batch := list(itertools.islice(rows, BATCH_ROWS // 10)):
-                X, y, keywords = map(list, zip(*batch, strict=True))
-                yield X, y, [own.get("w", 1.0) for own in keywords] if any(keywords) else None
+            yield from self.row_batches()
 
 
 def open_stream(name: str | os.PathLike[str], seed: int | None = None, **reading: Any) -> Any:

@@ -2,8 +2,8 @@
 
 import math
 
+from rbsrisea._base.metrics import AREAS, FURTHER, METRICS
 from rbsrisea.evaluate.concepts import RECOGNITION
-from rbsrisea.evaluate.metrics import AREAS, FURTHER, METRICS
 
 SCORES = METRICS | FURTHER
 BUDGET = {"budget_precision": "Precision in budget", "budget_recall": "Recall in budget"}

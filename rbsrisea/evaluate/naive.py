@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbsrisea.evaluate.metrics import NO_CLASS
+from rbsrisea._base.metrics import NO_CLASS
 
 
 class Naive:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from rbsrisea._base.metrics import NO_CLASS
+from rbsrisea._schema import batches
 from rbsrisea._schema.values import read_cell, seconds
-from rbsrisea.evaluate import tables
 from rbsrisea.evaluate.classes import Classes
 from rbsrisea.evaluate.concepts import read_stretches, recurs
 from rbsrisea.evaluate.feed import Batch
-from rbsrisea.evaluate.metrics import NO_CLASS
 from rbsrisea.evaluate.result import Result
 
 RUNS_KAPPA = 0.5  # the no-change baseline's, past which labels come in runs
@@ -62,12 +62,19 @@ def cut_short(concepts: Any, n_rows: int) -> list[str]:
     ]
 
 
+def strays(n_rows: int, clock: Hashable) -> list[str]:
+    rows = f"{n_rows:,} rows have" if n_rows > 1 else "1 row has"
+    return [f"{rows} a time in {clock!r} far from its neighbours', which the clock ignored."] * (
+        n_rows > 0
+    )
+
+
 def leaks(head: list[Batch], skipped: Collection[Hashable]) -> list[Hashable]:
     """The columns by which the first half of the rows tell the labels of the second."""
-    head = [(list(tables.dicts(X)) if hasattr(X, "tocsr") else X, y) for X, y in head]
+    head = [(list(batches.dicts(X)) if hasattr(X, "tocsr") else X, y) for X, y in head]
     codes, (first, labels) = Classes(), head[0]
     truth = np.concatenate([codes.encode(y) for _, y in head]).astype(int)
-    names = [name for name in tables.names(first) if name not in skipped]
+    names = [name for name in batches.names(first) if name not in skipped]
     width = sum(map(len, first)) / len(labels) if isinstance(first, list) else len(names)
     rows = np.flatnonzero(truth != NO_CLASS)[: int(MAX_CELLS / max(width, 1))]
     truth, half = truth[rows], len(rows) // 2
@@ -76,7 +83,7 @@ def leaks(head: list[Batch], skipped: Collection[Hashable]) -> list[Hashable]:
         return []
     found = []
     for name in names[:MAX_COLUMNS]:
-        values = np.concatenate([tables.column(X, name) for X, _ in head])[rows]
+        values = np.concatenate([batches.column(X, name) for X, _ in head])[rows]
         guesses = _guess(*_column(values), truth[:half])
         hits = np.bincount(guesses[guesses == truth[half:]], minlength=len(codes))
         claimed = np.bincount(guesses, minlength=len(codes))

@@ -9,10 +9,12 @@ import numpy as np
 from river.base import Base
 from river.compose import TransformerUnion
 
+from rbsrisea._base.learner import ChunkLearner
+from rbsrisea.baselines import NoChange
 from rbsrisea.evaluate.single import prequential
 
 WARM_UP_STRETCHES = (600, 600, 400)
-_warm: set[tuple[type, bool]] = set()
+_warm: set[type] = set()
 
 
 def reseed(model: Any, seed: int) -> Any:
@@ -38,16 +40,14 @@ def reseed(model: Any, seed: int) -> Any:
     return model.clone(changes)
 
 
-def warm_up(model: Any, late: bool = False) -> None:
-    """Compile or load a model's kernels, on a clone, so that this isn't timed with its run.
-
-    Labels that are `late` take other kernels than prompt ones.
-    """
-    if hasattr(model, "test_then_train") and (type(model), late) not in _warm:
+def warm_up(model: Any) -> None:
+    """Compile or load a model's kernels, on a clone, so that this isn't timed with its run."""
+    if type(model) not in _warm:
+        is_ours = isinstance(model, ChunkLearner)  # all others share one loop
         X = np.random.default_rng(0).random((sum(WARM_UP_STRETCHES), 3))
         deciding = np.repeat([0, 1, 0], WARM_UP_STRETCHES)  # a concept is found, and one recalled
         with contextlib.suppress(Exception):  # a model may need its own stream's features or labels
             y = (np.choose(deciding, X.T) > 0.8).astype(int)
             timed = np.column_stack([X, np.arange(len(y))])
-            prequential(model, (timed, y), time=3, delay=5) if late else prequential(model, (X, y))
-            _warm.add((type(model), late))
+            prequential(model if is_ours else NoChange(), (timed, y), time=3, delay=5)
+            _warm.add(type(model))

@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from rbsrisea._base import metrics
+from rbsrisea._base.metrics import NO_CLASS
 from rbsrisea._base.params import is_number, require, require_int
 from rbsrisea._base.spans import parse_budget
+from rbsrisea._loop.river import final_step
 from rbsrisea._schema.values import natural_order
-from rbsrisea.evaluate import budget, concepts, extras, metrics
+from rbsrisea.evaluate import budget, concepts, extras
 from rbsrisea.evaluate.classes import Classes
 from rbsrisea.evaluate.events import EventLog, shows_dates, with_names
-from rbsrisea.evaluate.metrics import NO_CLASS
 from rbsrisea.evaluate.naive import Naive
 from rbsrisea.evaluate.result import PoolSize
-from rbsrisea.evaluate.runners import Block, final_step
+from rbsrisea.evaluate.run import Block
 from rbsrisea.evaluate.scorer import Predictions, Scored, Scorer
 
 
@@ -74,7 +76,6 @@ class Record:
 
     def add(self, block: Block) -> None:
         truth, chosen, scores = block.predictions
-        _drop_even_guesses(block.predictions, int(block.learned.searchsorted(1)))
         scored = truth.copy()
         scored[: max(int(self.scoring.warm_up) - self.n_rows, 0)] = NO_CLASS
         self._score(Predictions(scored, chosen, scores), block)
@@ -103,7 +104,7 @@ class Record:
         if self.periods and block.times is not None:
             if self.scoring.positive is None and len(self.classes.names) > 2:
                 raise ValueError("with more than two classes, a budget needs positive")
-            self.periods.add(rows, block.times)
+            self.periods.add(rows, block.times * (block.unit or 1))
 
     def sum_up(self) -> dict[str, Any]:
         """The fields of a `Result` that the rows decide."""
@@ -181,14 +182,6 @@ class Record:
             trained = {size.row: size.trained for size in self.pool}
             found |= concepts.members_per_drift(trained, stretches)
         return found
-
-
-def _drop_even_guesses(rows: Predictions, n_blind: int) -> None:
-    """Before its first label, one learner says nothing and another 50:50. Neither answers."""
-    scores = rows.scores[:, :n_blind]
-    if scores.size:
-        tied = np.flatnonzero((scores == scores.max(axis=0)).sum(axis=0) > 1)
-        rows.chosen[tied], rows.scores[:, tied] = NO_CLASS, 0
 
 
 def _mean(values: np.ndarray, rows: np.ndarray) -> float:

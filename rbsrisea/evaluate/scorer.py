@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbsrisea.evaluate import metrics
+from rbsrisea._base import metrics
 
 EXACT_SCORES = 2**21  # rows × classes held, and so ranked exactly
 MAX_WINDOWS = 10_000

@@ -6,15 +6,15 @@ from typing import Any
 
 import rbsrisea
 from rbsrisea._base.params import require_int
-from rbsrisea.ensemble import RBSRISEA
-from rbsrisea.evaluate.arrival import Arrival, Delay, Duration
-from rbsrisea.evaluate.compiled import LoopRunner
+from rbsrisea._loop.river import final_step
+from rbsrisea._loop.times import Duration
+from rbsrisea.evaluate.arrival import Arrival, Delay
 from rbsrisea.evaluate.feed import Feed
 from rbsrisea.evaluate.learners import as_learner, declare, parameters, title
-from rbsrisea.evaluate.notices import cut_short, find_notices
+from rbsrisea.evaluate.notices import cut_short, find_notices, strays
 from rbsrisea.evaluate.record import Record, Scoring
 from rbsrisea.evaluate.result import Result
-from rbsrisea.evaluate.runners import BatchRunner, RowRunner, Runner, final_step
+from rbsrisea.evaluate.run import Run
 
 
 def prequential(
@@ -26,6 +26,7 @@ def prequential(
     delay: Delay = 0,
     chunk: int = 1,
     time: Hashable | None = None,
+    time_unit: str | Duration | None = None,
     label_time: Hashable | None = None,
     delay_unit: float | Duration = 1,
     default_label: Any = None,
@@ -64,6 +65,9 @@ def prequential(
     time, label_time
         The columns that say when a row arrives, and when its label does. RBSRISEA reads the
         calendar from `time`; otherwise they aren't features. `streams.Payments` supplies its own.
+    time_unit
+        What 1 in `time` stands for, such as "ms", "h" or "d". A duration or a budget needs it,
+        unless the column holds dates, or a count of seconds or their fractions since 1970.
     delay_unit
         What a delay of 1 stands for on the clock, such as `timedelta(days=1)`.
     default_label, default_after
@@ -106,6 +110,7 @@ def prequential(
         delay=delay,
         chunk=chunk,
         time=time,
+        time_unit=time_unit,
         label_time=label_time,
         delay_unit=delay_unit,
         label_share=label_share,
@@ -129,8 +134,8 @@ def prequential(
         concepts = dict(zip(*(column.tolist() for column in stream.stretches), strict=True))
 
     record = Record(model, scoring, concepts)
-    runner = _runner(model, feed, arrival)(model, arrival, record.classes, record.drifts)
-    for block in runner.run(feed):
+    run = Run(model, arrival, record.classes, record.drifts, budget)
+    for block in run.blocks(feed):
         record.add(block)
         if progress:
             progress(record.n_rows)
@@ -143,18 +148,13 @@ def prequential(
         title(model),
         feed.name,
         str(arrival),
-        n_labels_used=runner.n_taught,
+        n_labels_used=run.n_labels_used,
         protocol={"version": rbsrisea.__version__, "limit": limit, **scoring.describe()},
         parameters=settings,
         model=model,
         **record.sum_up(),
     )
     result.notices = find_notices(result, feed.head(), arrival.columns)
+    result.notices += strays(run.n_strays, arrival.time)
     result.notices += cut_short(concepts, result.n_rows)
     return result
-
-
-def _runner(model: Any, feed: Feed, arrival: Arrival) -> type[Runner]:
-    if isinstance(model, RBSRISEA):
-        return LoopRunner
-    return BatchRunner if BatchRunner.suits(model, feed, arrival) else RowRunner

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import pyarrow as pa
 
+from rbsrisea._base.metrics import METRICS
 from rbsrisea.evaluate.measures import COSTS, MEASURES, heading, per_window, show
-from rbsrisea.evaluate.metrics import METRICS
 from rbsrisea.streams.files._formulas import escape
 
 if TYPE_CHECKING:

@@ -1,8 +1,9 @@
 """Run models behind an endpoint: shared by threads, taught by late labels, one for each key."""
 
+from rbsrisea._loop.receipt import Receipt
 from rbsrisea.serving.keyed import KeyedService
 from rbsrisea.serving.prediction import Prediction
 from rbsrisea.serving.service import Service
 from rbsrisea.serving.warming import warm_up
 
-__all__ = ["KeyedService", "Prediction", "Service", "warm_up"]
+__all__ = ["KeyedService", "Prediction", "Receipt", "Service", "warm_up"]

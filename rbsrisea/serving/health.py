@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from rbsrisea._loop.loop import Loop
-from rbsrisea._loop.store import PAGE
+from rbsrisea._loop.pages import PAGE_BYTES
+from rbsrisea._loop.slots import EARLY
 from rbsrisea.serving.announcing import concept_name, details
 
 _SHARED = (type, types.ModuleType, types.FunctionType)  # they lead to the whole interpreter
@@ -31,7 +32,7 @@ def describe(model: Any, loop: Loop) -> dict[str, Any]:
         "last_event": last and last | {"features": [*map(plain, last["features"])]},
         "active_pool": len(model.active_pool) if hasattr(model, "active_pool") else None,
         "global_pool": len(model.global_pool) if hasattr(model, "global_pool") else None,
-        "n_members": model.n_members,
+        "n_members": getattr(model, "n_members", None),
         "class_shares": shares and _plain_keys(shares),
         "positive": plain(positive),
         "threshold": plain(getattr(model, "threshold", None)),
@@ -46,10 +47,14 @@ def describe(model: Any, loop: Loop) -> dict[str, Any]:
         "n_defaulted": queue.n_defaulted,
         "n_corrected": queue.n_corrected,
         "n_expired": queue.n_expired,
+        "kept_share": queue.kept_share,
+        "n_withdrawn": queue.n_withdrawn,
+        "n_early_labels": int(queue.store.slots.lengths[EARLY]),
+        "n_stray_times": queue.clock.n_strays,
         "unknown_features": _plain_keys(loop.unknown),
-        "mistyped_features": _plain_keys(model.mistyped),
+        "mistyped_features": _plain_keys(getattr(model, "mistyped", {})),
         "memory_bytes": memory_bytes(model),
-        "waiting_bytes": queue.store.n_used * 4 * PAGE,
+        "waiting_bytes": queue.store.pages.n_used * PAGE_BYTES,
     }
 
 
@@ -71,7 +76,7 @@ def memory_bytes(model: Any) -> int:
 
 def positive_class(model: Any, loop: Loop) -> Any:
     """The class that is named, or the rarer of two."""
-    if getattr(model, "positive", None) is None and len(model.classes) != 2:
+    if getattr(model, "positive", None) is None and len(loop.labels) != 2:
         return None
     found = getattr(model, "positive_class", None)
     if found is not None:

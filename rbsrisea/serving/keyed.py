@@ -16,6 +16,7 @@ from rbsrisea import checkpoint
 from rbsrisea._base.events import Event
 from rbsrisea._base.params import require, require_int
 from rbsrisea._loop.ids import read_id
+from rbsrisea._loop.receipt import Receipt
 from rbsrisea.checkpoint.locks import claim_folder
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.ensemble.reasons import Explanation
@@ -113,7 +114,7 @@ class KeyedService:
         with self.use(key) as service:
             return service.predict(x, id, w)
 
-    def label(self, key: Hashable, id: Hashable, y: Any) -> bool:
+    def label(self, key: Hashable, id: Hashable, y: Any) -> Receipt:
         with self.use(key) as service:
             return service.label(id, y)
 

@@ -1,18 +1,13 @@
 """Read times, and take the labels, their times and the ids out of a table of past events."""
 
-import math
-import time
 from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 
 from rbsrisea._base.params import require
-from rbsrisea._loop.clock import check_leaps
 from rbsrisea._loop.loop import Loop
-from rbsrisea._schema.labels import read_labels
-from rbsrisea._schema.values import is_missing, read_cell, read_time, seconds
+from rbsrisea._schema.values import is_missing
 
 
 def take_columns(X: Any, **columns: Any) -> tuple[Any, list[Any]]:
@@ -35,30 +30,11 @@ def take_columns(X: Any, **columns: Any) -> tuple[Any, list[Any]]:
     return rest, [found[each] if isinstance(each, str) else each for each in columns.values()]
 
 
-def read_moments(name: str, column: Any) -> np.ndarray:
-    """A column of times as numbers on the clock, with NaN where one is missing."""
-    values = np.asarray(column)
-    if values.dtype.kind == "M":
-        return seconds(values)
-    if values.dtype.kind in "fiu":
-        return values.astype(float)
-    return np.array([read_moment(name, value) for value in read_labels(column)], float)
-
-
-def read_moment(name: str, value: Any) -> float:
-    if is_missing(value):
-        return math.nan
-    moment = read_time(value) if isinstance(value, str) else value
-    require(name, value, moment is not None, "a time or a number")
-    return cell[1] if (cell := read_cell(name, moment)) else math.nan
-
-
 def read_now(loop: Loop, value: Any) -> float:
     """A time on the loop's clock. None is the present, for a clock that isn't in the rows."""
-    if math.isnan(now := read_moment("time", value)):
-        require("time", value, not loop.queue.has_clock, "the time that it is now")
-        return time.time() if loop.wall_clock else float(loop.n_seen)
-    if not (loop.queue.has_clock or loop.wall_clock):
+    if is_missing(value):
+        require("time", value, not loop.has_clock, "the time that it is now")
+        return loop.wall_time() if loop.wall_clock else float(loop.n_seen)
+    if not (loop.has_clock or loop.wall_clock):
         raise ValueError("this service counts rows, not time: give it time=")
-    check_leaps("time", loop.queue.now, np.array([now]))
-    return now
+    return loop.read_time("time", value)

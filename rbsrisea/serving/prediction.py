@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbsrisea._base.learner import ChunkLearner
 from rbsrisea._base.params import require
 from rbsrisea._schema import Labels
 
@@ -29,7 +28,8 @@ class Prediction(_Answer):
 
 
 def check_served(model: Any) -> None:
-    require("model", model, isinstance(model, ChunkLearner), "one of rbsrisea's stream models")
+    is_classifier = hasattr(model, "learn_one") and not isinstance(model, type)
+    require("model", model, is_classifier, "one of rbsrisea's stream models, or a River classifier")
 
 
 def as_predictions(labels: Labels, proba: np.ndarray, chosen: np.ndarray) -> list[Prediction]:

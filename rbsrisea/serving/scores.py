@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rbsrisea.evaluate import metrics
+from rbsrisea._base import metrics
 
 WINDOW = 1_000  # labelled rows at least, …
 RARE = 100  # … and as many more as it takes to hold so many of the rare class

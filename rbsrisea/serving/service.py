@@ -15,15 +15,26 @@ import numpy as np
 
 from rbsrisea import checkpoint
 from rbsrisea._base.events import Event
+from rbsrisea._base.learner import ChunkLearner
 from rbsrisea._base.params import require, require_int
+from rbsrisea._loop import replay
+from rbsrisea._loop.copying import Copy
+from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.receipt import Receipt
+from rbsrisea._loop.river import RiverModel
+from rbsrisea._loop.steps import check_weight
+from rbsrisea._loop.store import Store
+from rbsrisea._loop.table import Table
+from rbsrisea._loop.times import read_times
 from rbsrisea._schema.labels import read_labels
-from rbsrisea.ensemble import RBSRISEA
+from rbsrisea.ensemble import RBSRISEA, reasons
 from rbsrisea.ensemble.reasons import Explanation
 from rbsrisea.serving import scores
 from rbsrisea.serving.announcing import Announcements
 from rbsrisea.serving.health import describe, positive_class
-from rbsrisea.serving.past import read_moments, read_now, take_columns
+from rbsrisea.serving.past import read_now, take_columns
 from rbsrisea.serving.prediction import Prediction, as_predictions, check_served
+from rbsrisea.serving.redeploy import apply_parameters
 from rbsrisea.serving.rollback import roll_back
 from rbsrisea.serving.saving import Files, Timer
 from rbsrisea.serving.settings import MAX_WAITING, MAX_WAITING_BYTES, Settings, read_span
@@ -43,16 +54,20 @@ class Service:
     Parameters
     ----------
     model
-        One of rbsrisea's stream models; `RBSRISEA()` by default. From now on, reach it by `hold`.
+        One of rbsrisea's stream models, or any River classifier; `RBSRISEA()` by default. From now
+        on, reach it by `hold`.
     time
         The feature that is the clock. Every row must then have it.
+    time_unit
+        What 1 in `time` stands for, such as "ms", "h" or "d". A duration or a budget needs it,
+        unless the feature holds dates, or a count of seconds or their fractions since 1970.
     default_label, default_after
         A row that has had no label for so long gets this one. The span is a duration such as
         "7d", a timedelta, or a number: of the clock's units, or of rows without `time`. A duration
         without `time` goes by the machine's clock, as does a budget such as "100/day".
     max_waiting, max_waiting_bytes
         The most rows that are kept for a label or a correction, and the most bytes that their
-        numbers take. Beyond either, the oldest goes.
+        numbers take. Beyond either, a random sample of the rows is kept.
     on_drift
         Called with each `Event` that the model announces.
     name
@@ -81,6 +96,7 @@ class Service:
         model: Any = None,
         *,
         time: Hashable = None,
+        time_unit: Any = None,
         default_label: Any = None,
         default_after: Any = None,
         max_waiting: int = MAX_WAITING,
@@ -92,12 +108,13 @@ class Service:
         check_served(self._model)
         warm_up(self._model)
         self.name = name
-        self._loop = self._model._new_loop()
+        is_ours = isinstance(self._model, ChunkLearner)
+        self._loop = Loop(self._model if is_ours else RiverModel(self._model))
         self._loop.queue.outcomes.limit = scores.KEPT
         self._n_unmatched = self._n_erasures = 0
         self._attach(on_drift, None)
         limits = max_waiting, max_waiting_bytes
-        self._configure(Settings(time, default_label, default_after, *limits))
+        self._configure(Settings(time, default_label, default_after, *limits, time_unit))
 
     @classmethod
     def open(
@@ -129,6 +146,7 @@ class Service:
         require_int("keep", keep, 0)
         seconds = None if save_every is None else read_span("save_every", save_every)[0]
         files = Files(Path(path), keep)
+        passed = model
         with contextlib.suppress(FileNotFoundError):
             model = checkpoint.load(path, trusted)
         settings = {name: value for name, value in settings.items() if value is not None}
@@ -139,6 +157,8 @@ class Service:
             service._attach(on_drift, service.parent_version)
         else:
             service = cls(model, on_drift=on_drift, **settings)
+        if passed is not None and passed is not model:
+            service._redeploy(passed)
         service._files, service._trusted = files, trusted
         service._timer = Timer(Path(path), seconds, service._save_changes) if seconds else None
         log.info("version %s goes on from %s in %s", service.version, service.parent_version, path)
@@ -148,7 +168,7 @@ class Service:
     def predict(self, x: Mapping[Any, Any], id: Hashable = None, w: float = 1.0) -> Prediction:
         """Predict a row. With an `id` it waits for `label`, and is then learned with weight `w`."""
         if w != 1.0:
-            self._model._check_weight(w)
+            w = self._read_weight(w)
         loop = self._loop
         with self._lock:
             answer = _as_tuple(Prediction, loop.serve(x, id, w))
@@ -160,23 +180,27 @@ class Service:
             self._announce()
         return answer
 
-    def label(self, id: Hashable, y: Any) -> bool:
-        """Give the row under `id` its label, or correct it. False if that changed nothing."""
+    def label(self, id: Hashable, y: Any) -> Receipt:
+        """Give the row under `id` its label, or correct it. None says that it will never be known.
+
+        The receipt is false if no row has changed, and its `status` says why.
+        """
         loop = self._loop
         with self._lock:
             taken = loop.label(id, y)
             self.n_changes += 1
             if not taken:
                 self._n_unmatched += 1
-                self._n_looks += 1
+                self._n_looks += taken.status != "unknown"  # which waits for its row
         if loop.eventful:
             self._announce()
         return taken
 
     def learn(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Learn a row whose label is at hand. It is predicted first, for the recent scores."""
+        """Learn a row whose label is at hand. If it was just predicted, it counts only once."""
+        w = 1.0 if w == 1.0 else self._read_weight(w)
         with self._lock:
-            self._loop.teach_one(self._model, x, y, w)
+            self._loop.teach(x, y, w)
             self.n_changes += 1
         if self._loop.eventful:
             self._announce()
@@ -185,12 +209,12 @@ class Service:
         """Predict an array, a frame or a list of dicts, as `predict` would its rows."""
         with self._changing():
             self._n_looks += 1
-            return self._predictions(*self._loop.replay(X, None))
+            return self._predictions(replay.replay(self._loop, X, None))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn a batch, as `learn` would its rows. Other calls wait until it is done."""
         with self._changing():
-            self._loop.teach(self._model, X, y, w)
+            replay.teach(self._loop, X, y, w)
 
     def replay(
         self, X: Any, y: Any, *, label_time: Any = None, id: Any = None, w: Any = 1.0
@@ -203,12 +227,13 @@ class Service:
         """
         X, (y, times, ids, w) = take_columns(X, y=y, label_time=label_time, id=id, w=w)
         y, ids = read_labels(y), None if ids is None else read_labels(ids)
-        times = None if times is None else read_moments("label_time", times)
-        weights = self._model._read_weights(w, len(y))
         with self._changing():
-            if not self._loop.queue.has_clock and (times is not None or self._loop.wall_clock):
+            loop = self._loop
+            if not loop.has_clock and (times is not None or loop.wall_clock):
                 raise ValueError("past events need their own clock: give the service time=")
-            self._loop.replay(X, y, label_times=times, ids=ids, w=weights if len(weights) else None)
+            replay.find_unit(loop, X)
+            times = -np.inf if times is None else read_times("label_time", times, loop.unit)
+            replay.replay(loop, X, y, label_times=times, ids=ids, w=w)
 
     def advance(self, time: Any = None) -> None:
         """Let time pass without a row, so that those which are overdue take the default label.
@@ -223,11 +248,19 @@ class Service:
                     return
             sleep(0)  # so that a request can have the lock
 
-    def explain(self, x: Mapping[Any, Any], label: Any = None) -> Explanation:
-        """Split a row's log-odds among its features, as the model now stands. It is no event."""
+    def explain(self, x: Mapping[Any, Any], label: Any = None, id: Any = None) -> Explanation:
+        """Split a row's log-odds among its features. This doesn't count as a row of the stream.
+
+        For a row that was predicted lately, or is stored under `id`, the answer that it got is
+        explained. Any other row is judged by the model as it now stands.
+        """
         if not isinstance(self._model, RBSRISEA):
             raise ValueError(f"{type(self._model).__name__} gives no reasons; only RBSRISEA does")
-        explanation = self._model.explain_one(x, label)
+        with self._lock:
+            was_served = self._loop.fetch(x, id)
+            if id is not None and not was_served:
+                raise ValueError(f"no row with these features is stored under the id {id!r:.60}")
+            explanation = reasons.explain(self._model._ensemble, x, label, was_served)
         self._announce()
         return explanation
 
@@ -322,7 +355,17 @@ class Service:
         self.close()
 
     def _configure(self, settings: Settings) -> None:
-        self._settings = settings.apply(self._model, self._loop)
+        self._settings = settings.apply(self._loop)
+
+    def _redeploy(self, model: Any) -> None:
+        """Take the parameters of a model that a restart has passed."""
+        with self._lock:
+            apply_parameters(self._model, model)
+            self._configure(self._settings)
+
+    def _read_weight(self, w: Any) -> float:
+        check_weight(w, self._loop.learner.takes_weights, self._loop.learner.title)
+        return float(w)
 
     def _save_changes(self) -> None:
         if self._loop.wall_clock and self._loop.queue.n_waiting:
@@ -330,8 +373,8 @@ class Service:
         if not self._files.holds(self.n_changes):
             self.save()
 
-    def _predictions(self, proba: np.ndarray, chosen: np.ndarray) -> list[Prediction]:
-        answers = as_predictions(self._loop.labels, proba, chosen)
+    def _predictions(self, table: Table) -> list[Prediction]:
+        answers = as_predictions(self._loop.labels, table.proba, table.chosen)
         version = self.version
         for answer in answers:
             answer.version = version
@@ -357,28 +400,28 @@ class Service:
         self.n_changes = 0  # since it was made or loaded
         self._n_looks = 0  # those of them that kept no row and learned nothing
         self._run, self.parent_version = secrets.token_hex(4), parent
-        self._lock = self._model._lock
+        self._lock = self._loop.model._lock
         self._announcements = Announcements(self._model)
         self._files, self._trusted, self._forgetting = Files(), False, threading.Lock()
         self._timer = None
 
     def __getstate__(self) -> dict[str, Any]:
-        # Fresh memory is slow to touch, so that is done for the large arrays before requests wait.
-        rows, copies = self._loop.queue.store, {}
-        large = [rows.slots, *(block.pages for block in rows.blocks)]
-        spares = [np.ones(each.nbytes, np.uint8) for each in large]
+        """Requests wait only while the model is copied, and the rows that changed a moment ago."""
+        rows = Copy(self._loop.queue.store, self._lock)
         with self._lock:
-            for each, spare in zip(large, spares, strict=True):
-                spare[:] = each.reshape(-1).view(np.uint8)
-                copies[id(each)] = spare.view(each.dtype).reshape(each.shape)
+            store, placeholder = rows.finish(), {id(self._loop.queue.store): Store()}
             self._copied = self.version if self.n_changes else self.parent_version or self.version
-            return copy.deepcopy({"model": self._model, "loop": self._loop}, copies) | {
+            state: dict[str, Any] = copy.deepcopy(
+                {"model": self._model, "loop": self._loop}, placeholder
+            ) | {
                 "name": self.name,
                 "settings": self._settings._asdict(),
                 "version": self._copied,
                 "n_unmatched": self._n_unmatched,
                 "n_erasures": self._n_erasures,
             }
+        state["loop"].queue.store = store
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._model, self._loop, self.name = state["model"], state["loop"], state["name"]

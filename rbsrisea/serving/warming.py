@@ -1,12 +1,18 @@
 """Compile or load every kernel before the first request comes."""
 
+import math
 import warnings
 from typing import Any
 
 import numpy as np
+from river.dummy import NoChangeClassifier
 
 from rbsrisea import checkpoint
+from rbsrisea._base.learner import ChunkLearner
+from rbsrisea._loop import replay
+from rbsrisea._loop.copying import Copy
 from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.river import RiverModel
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.ensemble.concepts import _evidence
 from rbsrisea.original import OriginalRBSRISEA
@@ -31,7 +37,9 @@ def warm_up(model: Any = None) -> None:
     """
     model = RBSRISEA() if model is None else model
     check_served(model)
-    parts = [model.model, getattr(model, "sampler", None)]
+    if not isinstance(model, ChunkLearner):
+        model = None
+    parts = [getattr(model, name, None) for name in ("model", "sampler")]
     if (kinds := tuple(map(type, [model, *parts]))) in _warmed:
         return
     is_main = isinstance(model, RBSRISEA)
@@ -48,7 +56,9 @@ def warm_up(model: Any = None) -> None:
         _evidence.log_likelihood(pool.state.tracker, first, 0, 0)
         _evidence.output_losses(pool.state.tracker, first, second, 1.0, 0, 0)
         pool.merge(*pool.concepts[:2])
-    if not is_main or any(part is not None for part in parts):
+    if model is None:
+        _rehearse_loop(Loop(RiverModel(NoChangeClassifier())))
+    elif not is_main or any(part is not None for part in parts):
         changes = {name: QUICK[name] for name in QUICK.keys() & model._get_params().keys()}
         with warnings.catch_warnings(action="ignore"):  # they would be about these made-up rows
             _rehearse(OriginalRBSRISEA(chunk_size=CHUNK, seed=0))  # what failing parts fall back on
@@ -67,14 +77,22 @@ def _rehearse(model: Any) -> Loop:
         model.learn_many(X, y)
     model.predict_proba_one({0: 1.0})
     model.learn_one({0: 1.0}, True)
-    loop = model._new_loop()
-    loop.replay(X, y, waits=2)
-    loop.teach_one(model, {0: 1.0}, True)
-    for amount in (1.0, 1.0, 2.0):  # a row, its retry, and one that replaces it
-        loop.serve({0: amount, "user_id": "a"}, "a")
-    loop.label("a", True)
-    loop.replay(X, y, ids=["a", *range(1, CHUNK)])  # enough for the index of ids to grow
-    loop.replay(X, y, ids=range(CHUNK, 2 * CHUNK))
-    loop.release(1)
-    loop.limit(1, 2**20)
+    model.predict_many(X)
+    return _rehearse_loop(Loop(model))
+
+
+def _rehearse_loop(loop: Loop) -> Loop:
+    X: list[dict[Any, Any]] = [{0: 1.0, "user_id": "a"}, {0: 2.0}]
+    y = [True, False]
+    replay.replay(loop, X, y, waits=2, ids="ab")
+    replay.teach(loop, X, y)
+    loop.teach(X[0], True)
+    loop.serve(X[0], "c")
+    loop.label("c", True)
+    loop.fetch(X[0])
+    loop.expect("a", True, math.inf)
+    loop.advance(loop.n_seen)
+    loop.release("c")
+    loop.limit(2, 2**20)
+    Copy(loop.queue.store, loop.model._lock).finish()
     return loop

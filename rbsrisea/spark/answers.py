@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from rbsrisea._loop.times import read_times
 from rbsrisea._schema.values import is_missing
 from rbsrisea.serving import Service
 
@@ -17,7 +18,7 @@ def answer_in_time(
     X: pd.DataFrame,
     y: list[Any],
     ids: list[Any] | None,
-    times: list[float] | None,
+    times: list[Any] | None,
 ) -> list[Answer]:
     """Serve the rows, and give each label at its time, or else at once.
 
@@ -25,14 +26,16 @@ def answer_in_time(
     """
     answers: list[Answer] = []
     loop, nothing = service._loop, [None] * len(y)
-    for x, label, id, due in zip(
+    for x, label, id, known in zip(
         X.to_dict("records"), y, ids or nothing, times or nothing, strict=True
     ):
         try:
             if label is not None:
                 loop.labels.find_new([label])
-            if label is not None and id is not None and loop.holds(id):
-                loop.expect(id, label, -math.inf if due is None or math.isnan(due) else due)
+            loop.find_unit([x.get(loop.schema.clock)])
+            due = -math.inf if known is None else read_times("label_time", [known], loop.unit)[0]
+            if label is not None and id is not None and loop.slot_of(id):
+                loop.expect(id, label, due)
                 answers.append((None, None, None))
                 continue
             if id is not None and all(
@@ -43,8 +46,8 @@ def answer_in_time(
             prediction, proba = loop.serve(x, name)
             # A label that is scheduled is known to the loop before its time.
             proba = {each: p for each, p in proba.items() if p or each == prediction}
-            if label is not None and (due is None or not math.isnan(due)):
-                loop.expect(name, label, -math.inf if due is None else due)
+            if label is not None and not (times and known is None):
+                loop.expect(name, label, due)
             if id is None:
                 loop.release(name)
             answers.append((prediction, proba or None, None))

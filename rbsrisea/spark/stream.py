@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from rbsrisea import checkpoint
+from rbsrisea._base.learner import ChunkLearner
 from rbsrisea._base.params import require
+from rbsrisea._loop.loop import Loop
 from rbsrisea._schema.values import is_missing
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.serving import Service
-from rbsrisea.serving.past import read_moments
-from rbsrisea.serving.prediction import check_served
 from rbsrisea.serving.settings import Settings
 from rbsrisea.spark import columns
 from rbsrisea.spark.answers import Answer, answer_at_once, answer_in_time
@@ -37,6 +37,7 @@ def predict_and_learn(
     trusted: bool = False,
     id: str | None = None,
     time: str | None = None,
+    time_unit: Any = None,
     label_time: str | None = None,
     default_label: Any = None,
     default_after: Any = None,
@@ -64,7 +65,7 @@ def predict_and_learn(
         Whether Spark's state may hold pickles, as a user's own base model or sampler needs.
     id
         The column by which a later row can bring this one's label, or correct it.
-    time, default_label, default_after, max_waiting
+    time, time_unit, default_label, default_after, max_waiting
         As for `Service`, for each key.
     label_time
         The column of times at which the labels become known, on the clock `time`.
@@ -78,7 +79,7 @@ def predict_and_learn(
 
     require("rows", rows, getattr(rows, "isStreaming", False), "a streaming DataFrame")
     model = RBSRISEA(seed=0) if model is None else model
-    check_served(model)
+    require("model", model, isinstance(model, ChunkLearner), "one of rbsrisea's stream models")
     template, schema = checkpoint.dumps(model), rows.schema
     keys, time = listed(key), model._schema.clock if time is None else time
     copied = list(dict.fromkeys([*keys, order, label, *_given(id), *listed(keep)]))
@@ -95,7 +96,7 @@ def predict_and_learn(
         require(
             option, name, not name or kinds[name] in _CLOCK_TYPES, "a column of times or numbers"
         )
-    settings = Settings(time, default_label, default_after, max_waiting)
+    settings = Settings(time, default_label, default_after, max_waiting, time_unit=time_unit)
     _check_settings(checkpoint.loads(template, trusted), settings, label_time, kinds[label])
 
     # The keys' names and types are part of Spark's state, so they stay as they are.
@@ -137,8 +138,8 @@ def _given(*options: Any) -> list[Any]:
 
 def _check_settings(model: Any, settings: Settings, label_time: str | None, kind: str) -> None:
     """Refuse now what would stop the executors."""
-    loop, label = model._new_loop(), settings.default_label
-    settings.apply(model, loop)
+    loop, label = Loop(model), settings.default_label
+    settings.apply(loop)
     if loop.wall_clock or (label_time and settings.time is None):
         raise ValueError("label_time, a duration and a budget each need time, the clock's column")
     fits = label is None or type(label) is _label_type(kind)
@@ -192,7 +193,7 @@ class _Step:
         if not isinstance(learner, Service):
             return answer_at_once(learner, X, y)
         learner._configure(self.settings or learner._settings)
-        times = self.label_time and read_moments("label_time", rows[self.label_time]).tolist()
+        times = self.label_time and _values(rows[self.label_time])
         return answer_in_time(
             learner, X, y, _values(rows[self.id]) if self.id else None, times or None
         )

@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 import rbsrisea
 from rbsrisea import RBSRISEA, OriginalRBSRISEA, baselines, sampling
+from rbsrisea._loop.loop import Loop
 from rbsrisea.checkpoint import CheckpointError, dumps, envelope, loads
 from rbsrisea.checkpoint.classes import PLACES, class_named, name_of
 from rbsrisea.ensemble import _workspace
@@ -210,7 +211,7 @@ def test_no_private_name_and_no_working_space_is_saved(kind):
     before = dumps(model)
     model.predict_proba_many(X[:200])
     assert dumps(model) == before
-    nodes = envelope.unseal(dumps([model, model._new_loop(), Service()]))[0]["nodes"]
+    nodes = envelope.unseal(dumps([model, Loop(model), Service()]))[0]["nodes"]
     names = {name for node in nodes if node[0] == "object" for name in node[2::2]}
     assert {"schema", "labels"} < names
     assert not [name for name in names if name.startswith("_")]

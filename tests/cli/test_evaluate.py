@@ -51,8 +51,10 @@ def test_late_labels(command, export):
 
     assert unanswered("--delay", 20) == 21
     assert unanswered("--chunk", 50) == 50
-    assert unanswered("--time", "at", "--delay", "0.5h") == 30
-    assert unanswered("--time", "at", "--delay", "wait", "--delay-unit", "1h") == 1
+    clock = "--time", "at", "--time-unit", "s"
+    assert unanswered(*clock, "--delay", "0.5h") == 30
+    assert unanswered(*clock, "--delay", "wait", "--delay-unit", "1h") == 1
+    assert "--time-unit" in command("evaluate", export, "--time", "at", "--delay", "1h").err
 
 
 def test_clocks_are_found_like_other_columns_and_are_not_listed_as_features(command, export):

@@ -48,7 +48,7 @@ def test_each_classs_recall_explains_a_gmean_of_zero(command):
 
 
 def test_an_ordinary_run_has_no_notice_and_takes_a_budget(command, export):
-    options = "--time", "at", "--budget", "5/hour", "--warm-up", 0.2
+    options = "--time", "at", "--time-unit", "s", "--budget", "5/hour", "--warm-up", 0.2
     found = command("evaluate", export, *options, "--model", "majority", "--json").json
     assert (found["notices"], found["protocol"]["warm_up"]) == ([], 120)
     assert [period["alerts"] for period in found["periods"]] == [5] * 8

@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rbsrisea
 from rbsrisea import RBSRISEA
+from rbsrisea._loop.loop import Loop
 
 
 @pytest.mark.parametrize(
@@ -138,7 +139,7 @@ def test_options_give_the_same_results_by_rows_batches_and_copies(seasons, param
     X, y = seasons([0, 1, 0], stretch=400, share=0.3)
     rows = [dict(enumerate(row)) for row in X.tolist()]
     looped, batched, expected = RBSRISEA(seed=1, **parameters), RBSRISEA(seed=1, **parameters), []
-    loop = looped._new_loop()
+    loop = Loop(looped)
     for at, x in enumerate(rows):
         if not delay:
             expected.append(looped.predict_proba_one(x, calibrated=True).get(1, 0))

@@ -8,6 +8,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from rbsrisea import RBSRISEA
+from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.replay import replay
 from rbsrisea.checkpoint import dumps, loads
 
 
@@ -125,9 +127,9 @@ def test_an_event_says_when_it_came_and_what_changed(model):
 
 def test_an_event_carries_the_clock(seasons):
     (X, y), model = seasons([0, 1], share=0.2), RBSRISEA(seed=1)
-    loop = model._new_loop()
+    loop = Loop(model)
     loop.configure("at")
-    loop.replay([x | {"at": 60.0 * at} for at, x in enumerate(dicts(X))], y)
+    replay(loop, [x | {"at": 60.0 * at} for at, x in enumerate(dicts(X))], y)
     assert model.events[-1].time == 60 * (model.events[-1].position - 1) > 60_000
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from rbsrisea import RBSRISEA
 from rbsrisea._base.tuning import TUNING
+from rbsrisea._loop.loop import Loop
 from rbsrisea._native.entry import entry
 from rbsrisea._native.random import uniform
 from rbsrisea._schema.rows import CLOCK
@@ -56,7 +57,7 @@ def test_the_history_of_an_id_is_its_fading_counts(shops, shop):
 
 def test_a_correction_takes_the_first_label_back_from_the_history():
     model = RBSRISEA(seed=1)
-    loop = model._new_loop()
+    loop = Loop(model)
     for at, label in enumerate([0, 1, 0, 0]):
         loop.serve({"shop": "s"}, at)
         loop.label(at, label)

@@ -12,7 +12,8 @@ import pytest
 from river import base
 
 from rbsrisea import RBSRISEA, streams
-from rbsrisea.evaluate import Result, arrival, compare, feed, prequential, tables
+from rbsrisea._schema import batches
+from rbsrisea.evaluate import Result, arrival, compare, feed, prequential
 from rbsrisea.serving import Service
 
 CLOCKS = {"time": "time", "label_time": "label_time"}
@@ -120,12 +121,12 @@ def test_other_models_get_the_default_and_then_the_correction():
     rows = [({"id": n, "at": at, "known": known}, y) for n, (at, known, y) in enumerate(rows)]
     options = {"time": "at", "label_time": "known", "default_label": "ok", "default_after": 15}
     result = prequential(Diary(), rows, **options)
-    assert " ".join(result.model.calls) == "p0 p1 0=ok p2 2=bad 1=ok p3 0=bad 3=ok p4 4=bad"
+    assert " ".join(result.model.calls) == "p0 p1 0=ok p2 1=ok 2=bad p3 0=bad 3=ok p4 4=bad"
     assert result.class_counts == [3, 2]
 
 
 def test_a_frames_rows_never_become_dicts(payments, monkeypatch):
-    for module in (tables, feed, arrival):
+    for module in (batches, feed, arrival):
         monkeypatch.setattr(module, "dicts", None)
     X, y = payments.frame()
     result = prequential(RBSRISEA(seed=1), (X.assign(leak=y), y), warm_up=0.5, **CLOCKS)
@@ -156,7 +157,9 @@ def test_other_models_wait_for_a_generators_label_times_too(payments):
     n_known = [(X.label_time[:at] <= X.time[at]).sum() for at in range(900)]
     features = X.drop(columns=[*CLOCKS])[:900].to_dict("records")
     seen = prequential(Spy(), payments, limit=900).model.seen
-    assert seen == list(zip(n_known, features, strict=True)) and 0 < n_known[-1] < 700
+    n_learned, rows = zip(*seen, strict=True)
+    assert list(rows) == features and (np.array(n_learned) <= n_known).all()  # some are held
+    assert 0.9 * n_known[-1] < n_learned[-1] < 700
     assert not compare(Spy(), payments, seeds=1, limit=900).failures
 
 

@@ -200,7 +200,7 @@ def test_a_budget_takes_each_periods_highest_scores_and_ties_share_the_last_plac
         for day, own in enumerate(days)
         for at, (p, y) in enumerate(own)
     ]
-    result = prequential(Echo(), rows, time="t", budget="2/day")
+    result = prequential(Echo(), rows, time="t", time_unit="s", budget="2/day")
     found = [(period["start"], period["alerts"], period["caught"]) for period in result.periods]
     assert found == [(0, 2, 1), (86_400, 2, 1.5), (172_800, 1, 0)]
     assert (result.scores["budget_precision"], result.scores["budget_recall"]) == (0.5, 0.625)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from rbsrisea import RBSRISEA
+from rbsrisea._loop.loop import Loop
 
 
 def random_stream(rng, size):
@@ -44,7 +45,7 @@ def test_any_batching_equals_the_row_loop(make, seed):
     looped, batched = make(chunk_size=chunk_size), make(chunk_size=chunk_size)
     expected, answers = [], []
     # RBSRISEA learns a late row as it was on arrival, so it must be served and not only predicted.
-    loop = looped._new_loop() if delay and isinstance(looped, RBSRISEA) else None
+    loop = Loop(looped) if delay and isinstance(looped, RBSRISEA) else None
     for at, x in enumerate(rows):
         label, proba = looped.predict_one(x), looped.predict_proba_one(x)
         if loop:

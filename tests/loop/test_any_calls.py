@@ -8,6 +8,8 @@ from river.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from rbsrisea import RBSRISEA
+from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.replay import replay
 from rbsrisea.checkpoint import dumps, loads
 from rbsrisea.sampling import RandomBalance
 
@@ -49,7 +51,7 @@ def random_call(rng, rows, y, at):
         lambda model, _: model.test_then_train(rows[part], y[part], delay)[0].tolist(),
         lambda model, _: model.predict_proba_many(rows[part]).tolist(),
         lambda model, _: (model.flush(), model.mutate({"label_delay": size or None})),
-        lambda _, loop: loop.replay(rows[part], y[part], waits=size % 11 * 9)[0].tolist(),
+        lambda _, loop: replay(loop, rows[part], y[part], waits=size % 11 * 9).proba.tolist(),
         *[lambda _, loop: [loop.serve(each, id) for id, each in enumerate(rows[part], at)]] * 2,
         *[lambda _, loop: [loop.label(id, label) for id in range(earlier, earlier + size)]] * 2,
         lambda _, loop: loop.serve(wide, earlier),
@@ -65,7 +67,7 @@ def test_any_calls_give_sound_answers_that_a_restart_does_not_change(events, see
     (rows, y), rng = events(1_000, seed), np.random.default_rng(seed)
     settings = {name: values[rng.integers(len(values))] for name, values in CHOICES.items()}
     models = RBSRISEA(seed=seed, **settings), RBSRISEA(seed=seed, **settings)
-    steady, restarted = ((model, model._new_loop()) for model in models)
+    steady, restarted = ((model, Loop(model)) for model in models)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         for at in range(0, 900, 12):
             call = random_call(rng, rows, y, at)

@@ -5,11 +5,14 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from rbsrisea import RBSRISEA
+from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.replay import replay
 
 
 def answers(rows, y, waits):
     model = RBSRISEA(seed=1)
-    proba, chosen = model._new_loop().replay(rows, y, waits=waits)
+    table = replay(Loop(model), rows, y, waits=waits)
+    proba, chosen = table.proba, table.chosen
     names = model._labels.names
     by_name = [{c: p for c, p in zip(names, row, strict=True) if p} for row in proba.tolist()]
     return by_name, [names[code] if code >= 0 else None for code in chosen]

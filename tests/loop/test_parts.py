@@ -1,17 +1,22 @@
-"""The store, the schedule and the queue, against plain references."""
+"""The store, its index, the schedule and the queue, against plain references."""
 
+import copy
 import heapq
+import threading
 
 import numpy as np
 import pytest
 
+from rbsrisea._loop import pages, schedule, slots, store
 from rbsrisea._loop import queue as queueing
-from rbsrisea._loop import schedule, store
+from rbsrisea._loop.copying import Copy
 from rbsrisea._loop.delays import Delays, note_delay
-from rbsrisea._loop.example import Example, take_cells
+from rbsrisea._loop.example import NO_CLASS, Example, take_cells
+from rbsrisea._loop.ids import Hasher
 from rbsrisea._native.entry import entry
 
-put, get, drop, append = map(entry, (store.put, store.get, store.drop, store.append))
+put, get, drop = map(entry, (store.put, store.get, store.drop))
+take, add_key, find = map(entry, (slots.take, slots.add_key, slots.find))
 push, pop = entry(schedule.push), entry(schedule.pop)
 enqueue, resolve = entry(queueing.enqueue), entry(queueing.resolve)
 next_task, finish = entry(queueing.next_task), entry(queueing.finish)
@@ -28,42 +33,77 @@ def contents(example):
     return numbers, [each.tolist() for each in (*arrays, inputs, example.proba)]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_store_gives_back_what_it_took_and_wipes_what_it_drops(seed):
-    rng, rows, example, kept = np.random.default_rng(seed), store.Store(), blank(), {}
-    for serial in range(400):
-        columns = np.sort(rng.choice(2**15 + 9_000, rng.integers(41), replace=False))
-        take_cells(example, columns, rng.normal(size=len(columns)) * 1e100)
-        example.update(serial=serial, time=rng.random(), weight=0.5, chosen=serial % 3)
-        example.update(n_signals=rng.integers(10), n_classes=rng.integers(4))
+class Filled:
+    """A store, beside a dict of what it should hold under each key."""
+
+    def __init__(self, seed):
+        self.rng, self.store, self.example = np.random.default_rng(seed), store.Store(), blank()
+        self.kept = {}
+
+    def add(self, width):
+        rng, example, key = self.rng, self.example, int(self.rng.integers(1, 2**63))
+        columns = np.sort(rng.choice(2**15 + 9_000, width, replace=False))
+        take_cells(example, columns, rng.normal(size=width) * 1e100)
+        example.update(serial=key % 999, time=rng.random(), weight=0.5, chosen=key % 3)
+        example.update(n_signals=key % 10, n_classes=key % 4)
         for numbers in (example.signals, example.inputs, example.proba):
             numbers[:] = rng.random(numbers.shape)
-        rows.make_room(example)
-        append(rows, store.OPEN, slot := put(rows, example))
-        assert slot not in kept
-        kept[slot] = contents(example)
-        if rng.random() < 0.7:
-            drop(rows, slot := int(rng.choice(list(kept))))
-            del kept[slot]
-    assert rows.size == len(kept) > 50 and len(rows.slots) < 2 * len(kept)
-    for slot, expected in kept.items():
-        get(rows, slot, example)
-        assert contents(example) == expected
-        drop(rows, slot)
-    assert rows.n_used == 0 and not any(block.pages.any() for block in rows.blocks)
+        self.store.make_room(example)
+        put(self.store, slot := take(self.store.slots, slots.OPEN), example)
+        add_key(self.store.slots, slot, key)
+        self.kept[key] = contents(example)
+
+    def remove(self, key):
+        drop(self.store, find(self.store.slots, key))
+        del self.kept[key]
+        assert find(self.store.slots, key) == slots.NO_SLOT
+
+    def check(self, rows):
+        rows.make_room(self.example)
+        assert rows.slots.lengths[slots.OPEN] == len(self.kept)
+        for key, expected in self.kept.items():
+            get(rows, find(rows.slots, key), self.example)
+            assert contents(self.example) == expected
 
 
-def test_the_store_keeps_its_rows_as_it_grows_by_blocks():
-    rng, rows, example, kept = np.random.default_rng(0), store.Store(), blank(), {}
-    while len(rows.blocks) < 3:
-        take_cells(example, np.arange(40), rng.normal(size=40))
-        rows.make_room(example)
-        append(rows, store.OPEN, slot := put(rows, example))
-        kept[slot] = contents(example)
-    assert rows.sound and [len(block.pages) for block in rows.blocks] == [store.BLOCK] * 3
-    for slot, expected in kept.items():
-        get(rows, slot, example)
-        assert contents(example) == expected
+@pytest.mark.parametrize("seed", range(3))
+def test_the_store_gives_back_what_it_took_and_wipes_what_it_drops(seed):
+    filled = Filled(seed)
+    for _ in range(400):
+        filled.add(filled.rng.integers(41))
+        if filled.rng.random() < 0.7:
+            filled.remove(int(filled.rng.choice(list(filled.kept))))
+    assert 50 < len(filled.kept) > filled.store.slots.n_slots / 2
+    filled.check(filled.store)
+    for key in list(filled.kept):
+        filled.remove(key)
+    own = filled.store.pages
+    assert own.n_used == 0 and not any(block.pages.any() for block in own.blocks)
+
+
+def test_a_store_grows_by_blocks_and_is_copied_as_it_stands_at_the_end():
+    filled = Filled(0)
+    while len(filled.store.slots.shelves) < 2:
+        filled.add(3)
+    early = Copy(filled.store, threading.Lock())
+    for key in list(filled.kept)[::50]:
+        filled.remove(key)
+    n_blocks = len(filled.store.pages.blocks)
+    while len(filled.store.pages.blocks) == n_blocks:
+        filled.add(40)
+    assert {len(block.pages) for block in filled.store.pages.blocks} == {pages.BLOCK}
+    copied = early.finish()
+    filled.check(filled.store)
+    drop(filled.store, find(filled.store.slots, next(iter(filled.kept))))
+    filled.check(copy.deepcopy(copied))
+
+
+def test_ids_that_differ_get_different_keys():
+    ids = [*range(-300, 300), *map(str, range(300)), "", "\0", "é" * 40, "\ud800", 2**63, 2**64]
+    ids += ["a" * length for length in range(1, 80)] + [(1, "a"), ("1", "a"), 10**30]
+    hasher = Hasher(salt=7)
+    assert len({*map(hasher.key, ids)}) == len(ids)
+    assert hasher.key(np.int64(5)) == hasher.key(5) != Hasher(salt=8).key(5)
 
 
 def test_the_schedule_is_a_stable_heap():
@@ -84,22 +124,23 @@ class Waiting:
         self.queue, self.example, self.slots = queueing.Queue(**settings), blank(), []
         self.queue.delays.update(patience=patience, n_to_skip=10**9)
         for serial in range(n_rows):
-            self.example.serial, self.queue.now = serial, serial
+            self.example.serial, self.queue.clock.now = serial, serial
             self.queue.make_room(self.example)
-            self.slots.append(enqueue(self.queue, self.example, True, False))
+            self.slots.append(enqueue(self.queue, self.example, serial + 1))
+        self.queue.n_seen = n_rows
 
     def label(self, serial, code=1):
-        resolve(self.queue, self.slots[serial], code, len(self.slots))
+        resolve(self.queue, self.slots[serial], code)
         return self.learned()
 
     def learned(self):
         queue, serials = self.queue, []
         queue.allowance = 10**6
-        while (task := next_task(queue))[0] != queueing.NOTHING:
+        while (task := next_task(queue, True))[0] != queueing.NOTHING:
             if task[0] == queueing.TAKE_DEFAULT:
-                resolve(queue, task[1], queue.default_label, len(self.slots))
+                resolve(queue, task[1], queue.default_label)
             else:
-                serials.append(int(queue.store.slots["serial"][task[1]]))
+                serials.append(self.slots.index(task[1]))
                 finish(queue, task[1], self.example)
         return serials
 
@@ -124,18 +165,17 @@ def test_an_overdue_row_holds_none_up_and_is_learned_when_its_label_comes():
     assert waiting.queue.n_corrected == 1
 
 
+def test_a_withdrawn_row_holds_none_up():
+    waiting = Waiting(3, patience=np.inf)
+    assert waiting.label(1) == [] and waiting.label(0, NO_CLASS) == [1]
+    assert waiting.label(0) == [0]
+
+
 def test_silence_becomes_the_default_label_at_its_deadline():
     waiting = Waiting(10, patience=np.inf, default_label=0, default_after=6.0)
     assert waiting.label(5) == [0, 1, 2, 3]
-    waiting.queue.now = 10
+    waiting.queue.clock.now = 10
     assert waiting.learned() == [4, 5]
-
-
-def test_the_oldest_rows_expire_past_the_limit():
-    queue = Waiting(10, patience=0.0, max_waiting=4).queue
-    slots = queue.store.slots
-    assert sorted(slots["serial"][slots["state"] > 0]) == [6, 7, 8, 9]
-    assert (queue.n_waiting, queue.n_expired) == (4, 6)
 
 
 def test_the_delay_is_the_median_of_the_latest():

@@ -11,6 +11,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from rbsrisea import RBSRISEA
+from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.replay import replay
 from rbsrisea._schema.values import time_in_seconds
 from rbsrisea.baselines import UCB
 from rbsrisea.checkpoint import dumps, loads
@@ -48,7 +50,7 @@ def positive(proba):
 def test_prompt_labels_by_rows_batches_and_the_loop(events, name, seed):
     (rows, y), rng = events(seed=seed), np.random.default_rng(seed)
     looped, batched, served = (MODELS[name]() for _ in range(3))
-    loop, expected, found = served._new_loop(), [], []
+    loop, expected, found = Loop(served), [], []
     for at, (x, label) in enumerate(zip(rows, y, strict=True)):
         expected.append(positive(looped.predict_proba_one(x, calibrated=True)))
         looped.learn_one(x, label)
@@ -71,7 +73,7 @@ def test_serving_rows_equals_replaying_tables(events, name, default):
     dues = times + 0.5 + rng.integers(np.where(np.array(y) == "ok", 60_000, 9_000))
     dues[rng.random(len(y)) < 0.1] = np.nan
     served, replayed = MODELS[name](), MODELS[name]()
-    loop, other, expected, found = served._new_loop(), replayed._new_loop(), [], []
+    loop, other, expected, found = Loop(served), Loop(replayed), [], []
     for each in (loop, other):
         each.configure("at", **default)
     coming = sorted((due, at) for at, due in enumerate(dues.tolist()) if due == due)[::-1]
@@ -83,9 +85,9 @@ def test_serving_rows_equals_replaying_tables(events, name, default):
     for start, stop in pieces(rng, len(y)):
         part = slice(start, stop)
         ids = range(start, stop)
-        proba, chosen = other.replay(rows[part], y[part], label_times=dues[part], ids=ids)
-        labels = [other.labels.names[code] if code >= 0 else None for code in chosen]
-        found += zip(labels, named(replayed, proba), strict=True)
+        table = replay(other, rows[part], y[part], label_times=dues[part], ids=ids)
+        labels = [other.labels.names[code] if code >= 0 else None for code in table.chosen]
+        found += zip(labels, named(replayed, table.proba), strict=True)
         replayed, other = COPIES[stop % 3]((replayed, other))
     assert found == expected
     assert replayed.n_learned == served.n_learned > 500
@@ -94,7 +96,7 @@ def test_serving_rows_equals_replaying_tables(events, name, default):
 @pytest.mark.parametrize("name", MODELS)
 def test_saving_amid_late_labels_corrections_and_retries_changes_nothing(events, name):
     (rows, y), rng = events(), np.random.default_rng(1)
-    steady, restarted = ((model, model._new_loop()) for model in (MODELS[name](), MODELS[name]()))
+    steady, restarted = ((model, Loop(model)) for model in (MODELS[name](), MODELS[name]()))
     for _, loop in (steady, restarted):
         loop.configure("at", "ok", 30_000.0)
         loop.limit(300, 2**28)
@@ -114,8 +116,8 @@ def test_saving_amid_late_labels_corrections_and_retries_changes_nothing(events,
 
 def test_a_subclass_and_its_loop_stay_joined_through_a_checkpoint(events):
     (rows, y), model = events(20), Subclass(seed=1)
-    model, loop = loads(dumps((model, model._new_loop())), trusted=True)
-    loop.replay(rows, y)
+    model, loop = loads(dumps((model, Loop(model))), trusted=True)
+    replay(loop, rows, y)
     assert model.n_learned == 20
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rbsrisea import RBSRISEA, checkpoint
-from rbsrisea._loop import store
+from rbsrisea._loop import slots
 from rbsrisea.serving import Service
 
 ACTIONS = {"predict": 60, "label": 50, "learn": 5, "replay": 2, "advance": 2}
@@ -13,12 +13,13 @@ ACTIONS |= {"save": 0.4, "rollback": 0.4, "forget": 0.4, "restart": 0.3}
 
 def check(service, sent):
     loop, rows = service._loop, service._loop.queue.store
-    states, health = rows.slots["state"], service.health()
-    assert health["n_waiting"] == np.isin(states, [store.WAITING, store.PASSED]).sum() <= 60
-    assert health["n_held"] == (states == store.HELD).sum()
+    table, health = rows.slots.table(), service.health()
+    states = table["state"]
+    assert health["n_waiting"] == np.isin(states, [slots.WAITING, slots.OVERDUE]).sum() <= 60
+    assert health["n_held"] == (states == slots.HELD).sum()
     held = {id: slot for id in sent if (slot := loop.slot_of(id))}
-    assert len(held) == (rows.slots["named"] & (states > 0)).sum()
-    cells = rows.read(np.array(list(held.values()), np.int64))[1]
+    assert len(held) == ((table["key"] != 0) & (table["list"] <= slots.CLOSED)).sum()
+    cells = rows.read(np.array(list(held.values()), np.int64))
     column = loop.schema.columns["a", None]
     assert cells.values[cells.columns == column].tolist() == [sent[id] for id in held]
 

@@ -188,7 +188,7 @@ def test_a_rollback_restores_the_model_and_keeps_the_waiting_rows(rows, kind):
     assert service.label("new", 2) and len(service.predict(X[0]).proba) == 3
 
 
-def test_a_rollback_keeps_early_reports_and_the_budget_that_is_spent(events):
+def test_a_rollback_drops_later_labels_and_keeps_the_budget_that_is_spent(events):
     model = RBSRISEA(threshold="5/day", positive=True, seed=1)
     service = Service.open("model", model, keep=1, **TIMING)
     service.replay(events[:1_000], "fraud", label_time="known", id="id")
@@ -197,8 +197,8 @@ def test_a_rollback_keeps_early_reports_and_the_budget_that_is_spent(events):
     before, spent = service.health(), model._ensemble.state.alerts.spent
     service.rollback(service.snapshots[0])
     after = service.health()
-    assert (after["n_waiting"], after["n_held"]) == (before["n_waiting"], before["n_held"])
-    assert after["n_held"] > 0 and model._ensemble.state.alerts.spent == spent > 0
+    assert (after["n_waiting"], after["n_held"]) == (before["n_waiting"] + before["n_held"], 0)
+    assert before["n_held"] > 0 and model._ensemble.state.alerts.spent == spent > 0
     assert not service.label(2_000, True)  # which the restored model never learned
     service.replay(events[2_800:], "fraud", label_time="known", id="id")
     assert service.health()["class_shares"][True] == pytest.approx(
@@ -235,7 +235,7 @@ def test_what_is_forgotten_is_in_no_checkpoint_and_no_rollback_brings_it_back(ev
     first, schema = service.snapshots[0], service._loop.schema
     schema.read({"user_id": "secret-name"})
     digest = schema.last_row().values[-1]  # by which its rows and its history are found
-    assert traces(first)[1:] == [True] * 4
+    assert traces(first)[1:] == [False] + [True] * 3  # ids are stored as hashes
     assert service.forget("user_id", "secret-name") >= own.sum()
     assert not any(service.label(id, False) for id in events.id[own])
     assert service.label(events.id[~own].iloc[-1], True)

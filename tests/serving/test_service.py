@@ -72,14 +72,14 @@ def test_labels_that_come_together_are_learned_in_the_order_of_their_rows(rows):
 
 
 def test_the_store_is_bounded_and_a_label_counts_once(caplog):
-    service = Service(max_waiting=3)
-    for id in [0, 1, 2, 0, 3, 4]:  # a retry takes its row's place, at the back
+    service = Service(max_waiting=30)
+    for id in range(100):
         service.predict({"a": id}, id)
-    assert [service.label(id, True) for id in (1, 2, 0, 0, 9)] == [False, False, True, False, False]
-    health = service.health()
-    counts = [health[name] for name in ("n_learned", "n_waiting", "n_expired", "n_unmatched")]
-    assert counts == [1, 2, 2, 4]
-    assert caplog.text.count("dropping the oldest") == 1
+    n_waiting = service.health()["n_waiting"]
+    assert 15 < n_waiting <= 30 and service.health()["n_expired"] == 100 - n_waiting
+    taken = [id for id in range(100) if service.label(id, True)]
+    assert len(taken) == n_waiting and not any(service.label(id, True) for id in taken)
+    assert caplog.text.count("keeps a sample") == 1
 
 
 def test_bad_input_loses_nothing():
@@ -90,7 +90,7 @@ def test_bad_input_loses_nothing():
     with pytest.raises(ValueError, match="id must be"):
         service.predict({"a": 1}, 1.5)
     with pytest.raises(ValueError, match="label"):
-        service.label("kept", None)
+        service.label("kept", np.nan)
     assert service.label("kept", True)
 
 
@@ -215,7 +215,8 @@ def test_the_memory_figure_is_what_the_model_allocates(rows):
 def test_batches_equal_rows_and_health_is_plain(rows, kind):
     by_row, by_batch = Service(kind(seed=1)), Service(kind(seed=1))
     X, y = pd.DataFrame([x for x, _ in rows[:450]]), [np.int64(y) for _, y in rows[:450]]
-    assert by_batch.predict_many(X[:2]) == [(None, {})] * 2
+    assert by_batch.predict_many(X[:2] + 1) == [(None, {})] * 2
+    assert [by_row.predict(x) for x in (X[:2] + 1).to_dict("records")] == [(None, {})] * 2
     json.dumps(by_batch.health(), allow_nan=False)
     by_batch.learn_many(X, y)
     for (x, _), label in zip(rows, y, strict=False):

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rbsrisea._base.learner import NO_WEIGHTS, Batch
-from rbsrisea._schema import Schema
+from rbsrisea._loop.prompt import Batch
+from rbsrisea._loop.steps import NO_WEIGHTS
+from rbsrisea._schema import Labels, Schema
 from rbsrisea.checkpoint.v1 import parts
 from rbsrisea.ensemble import _history
 from rbsrisea.ensemble.concepts.trial import Trial
@@ -13,6 +14,10 @@ from rbsrisea.ensemble.ensemble import Ensemble
 from rbsrisea.ensemble.model import RBSRISEA
 
 PARAMETERS = "model", "sampler", "chunk_size", "n_models", "beta", "max_concepts", "memory", "seed"
+
+
+def upgrade_labels(labels: Labels, old: Any) -> None:
+    labels.__setstate__({"codes": old.codes})
 
 
 def upgrade_schema(schema: Schema, old: Any) -> None:
@@ -23,6 +28,7 @@ def upgrade_schema(schema: Schema, old: Any) -> None:
 
 
 def upgrade_model(model: RBSRISEA, old: Any) -> None:
+    model._given = ()
     RBSRISEA.__init__(model, **{name: getattr(old, name) for name in PARAMETERS})
     schema, labels, tracker = old._schema, old._labels, old._pool.tracker
     schema.__setstate__({"entities": model.entities, "text": model.text})

@@ -5,7 +5,7 @@ import numpy as np
 from rbsrisea._loop.example import Example
 from rbsrisea._native.jit import inner
 from rbsrisea._native.struct import Struct, array, link, record, scalar, scratch
-from rbsrisea.ensemble.members._sample import GROUP, Sample, find_place, store, withdraw
+from rbsrisea.ensemble.members._sample import GROUP, Sample, find_place, store
 
 FIRST_TREES, N_TREES = 64, 96  # until the sample is full, and from then on
 DEPTH = 5
@@ -83,13 +83,10 @@ def offer(
     example: Example,
     label: int,
     importance: float,
-    corrects: bool,
     random: np.ndarray,
 ) -> int:
     """Let the sample take an example. The caller then `keep`s it in the place returned, if any."""
     sample = boosted.sample
-    if corrects:
-        withdraw(sample, example.serial)
     place = find_place(sample, importance * example.weight, random)
     if place >= 0:
         sample.labels[place], sample.rarities[place] = label, 1 / importance

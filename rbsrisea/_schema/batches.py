@@ -12,12 +12,18 @@ import numpy as np
 _is_pandas = nw.dependencies.is_pandas_dataframe  # its own methods are several times quicker
 
 
+def length(X: Any) -> int:
+    if not hasattr(X, "__len__"):
+        raise TypeError(f"X must be an array, a frame or a list of dicts, not {type(X).__name__}")
+    return X.shape[0] if getattr(X, "shape", None) else len(X)
+
+
 def cut(X: Any, start: int, stop: int) -> Any:
     return X.iloc[start:stop] if hasattr(X, "iloc") else X[start:stop]
 
 
 def pick(X: Any, rows: np.ndarray) -> Any:
-    if isinstance(X, list):
+    if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     return nw.from_native(X)[rows].to_native() if _is_frame(X) else X[rows]
 
@@ -35,7 +41,7 @@ def dicts(X: Any) -> Iterable[dict[Any, Any]]:
 
 def names(X: Any) -> list[Hashable]:
     """The columns; of dicts, the commonest first."""
-    if isinstance(X, list):
+    if isinstance(X, list | tuple):
         return [name for name, _ in collections.Counter(itertools.chain(*X)).most_common()]
     if _is_pandas(X):
         return X.columns.tolist()
@@ -44,7 +50,7 @@ def names(X: Any) -> list[Hashable]:
 
 def column(X: Any, name: Any) -> np.ndarray:
     """One that isn't there is all gaps."""
-    if isinstance(X, list) or hasattr(X, "tocsr"):
+    if isinstance(X, list | tuple) or hasattr(X, "tocsr"):
         return np.fromiter((x.get(name) for x in dicts(X)), object)
     if name not in names(X):
         return np.full(len(X), np.nan)
@@ -57,7 +63,7 @@ def without(X: Any, unwanted: Collection[Any]) -> Any:
     """The other columns, which keep their names."""
     if not unwanted:
         return X
-    if isinstance(X, list) or hasattr(X, "tocsr"):
+    if isinstance(X, list | tuple) or hasattr(X, "tocsr"):
         rows = [dict(x) for x in dicts(X)]
         for x, name in itertools.product(rows, unwanted):
             x.pop(name, None)
