@@ -29,6 +29,7 @@ nav:
       - evaluation.md
       - cli.md
       - serving.md
+      - deployment.md
       - checkpoints.md
       - cluster.md
       - api.md

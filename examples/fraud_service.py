@@ -1,47 +1,32 @@
-"""A fraud endpoint with 100 alerts a day, reasons and metrics. It learns from late reports.
+"""A fraud endpoint with 100 alerts a day and their reasons. It learns from late reports.
 
-    pip install fastapi uvicorn prometheus-client
-    uvicorn fraud_service:app --app-dir examples
+    pip install ".[serve]"
+    uvicorn fraud_service:app --app-dir examples --workers 2
 
-It has no authentication, and whoever can send labels can steer the model: keep it behind yours.
+It is `rbsrisea serve` with two routes of its own. Whoever can send labels can steer the model, so
+set RBSRISEA_TOKEN before others can reach it.
 """
 
 import contextlib
 import datetime as dt
-import logging
 import os
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, generate_latest
+from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from rbsrisea import RBSRISEA
 from rbsrisea.serving import Service
-from rbsrisea.serving.prometheus import Collector
+from rbsrisea.serving.http import create_app
 
-logging.basicConfig(level=logging.INFO)  # shows the drift events, and the versions that are saved
 service = Service.open(
     os.environ.get("CHECKPOINT", "fraud.ckpt"),
     RBSRISEA(threshold="100/day", positive=True, classes=[False, True], seed=1),
     time="time",
     default_label=False,  # a payment that nobody has reported …
     default_after="7d",  # … within a week is genuine
-    save_every=os.environ.get("SAVE_EVERY", "1m"),  # the most that a crash can lose
-    keep=5,
 )
-REGISTRY.register(Collector(service))
-
-
-@contextlib.asynccontextmanager
-async def lifespan(app: FastAPI) -> Any:
-    with service:
-        service.save()  # a place that can't be written should stop the start, not the end
-        yield
-
-
-app = FastAPI(title="Fraud alerts", lifespan=lifespan)
+routes = APIRouter()
 
 
 class Payment(BaseModel):
@@ -55,38 +40,20 @@ class Outcome(BaseModel):
     fraud: bool
 
 
-@app.post("/predict")
+@routes.post("/predict")
 def predict(payment: Payment) -> dict[str, Any]:
-    x, reasons = payment.features | {"time": payment.time}, []
-    answer = service.predict(x, payment.id)
-    if alert := answer.label is True:
+    answer = service.predict(x := payment.features | {"time": payment.time}, payment.id)
+    alert, probability, reasons = answer.label is True, answer.proba.get(True), []
+    if alert:
         with contextlib.suppress(ValueError):  # there are none until both classes are learned
             reasons = service.explain(x).top(3)
-    probability = answer.proba.get(True)
-    return {
-        "alert": alert,
-        "probability": probability,
-        "reasons": reasons,
-        "version": answer.version,
-    }
+    return dict(alert=alert, probability=probability, reasons=reasons, version=answer.version)
 
 
-@app.post("/label", status_code=204)
+@routes.post("/label", status_code=204)
 def label(outcome: Outcome) -> None:
     if not service.label(outcome.id, outcome.fraud):
         raise HTTPException(404, "no payment with this id lacks this label")
 
 
-@app.get("/health")
-def health() -> dict[str, Any]:
-    return service.health()
-
-
-@app.get("/metrics")
-def metrics() -> Response:
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
-
-
-@app.exception_handler(ValueError)
-def refuse(request: Request, error: ValueError) -> JSONResponse:
-    return JSONResponse({"detail": str(error)}, 422)
+app = create_app(service, os.environ.get("RBSRISEA_TOKEN"), routes)

@@ -79,6 +79,11 @@ PLACES = {
     "Service": "serving.service:Service",
 }
 _NAMES = {f"rbsrisea.{place}": name for name, place in PLACES.items()}
+# These are saved as the service that they hold.
+_NAMES |= {
+    f"rbsrisea.serving.{place}": "Service"
+    for place in ("replica:Replica", "key:Key", "saving:Copy")
+}
 
 
 def name_of(kind: type) -> str | None:

@@ -1,11 +1,13 @@
 """One process at a time may write a checkpoint, or a folder of them.
 
-The operating system holds the lock, so it ends with its process, however that ends.
+The operating system holds the lock, so it ends with its process, however that ends. Replicas that
+share a log take turns at their checkpoint, and keep other writers out while the log is open.
 """
 
 import contextlib
 import hashlib
 import os
+import sqlite3
 import threading
 import weakref
 from pathlib import Path
@@ -28,10 +30,7 @@ class Claim:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise CheckpointError(
-                f"another process is writing {what}, and one of the two would lose its rows. Stop "
-                "that process, or use another path. To only read, use checkpoint.load"
-            ) from None
+            raise _taken(what) from None
         weakref.finalize(self, _release, lock, os.getpid())
         self._turns: weakref.WeakValueDictionary[Path, Any] = weakref.WeakValueDictionary()
 
@@ -41,6 +40,11 @@ class Claim:
             return self._turns.setdefault(target, threading.Lock())
 
 
+class Share:
+    """While anything refers to it, this process is one of the replicas that write a file."""
+
+
+_shares: weakref.WeakValueDictionary[tuple[int, Path], Share] = weakref.WeakValueDictionary()
 _claims: weakref.WeakValueDictionary[tuple[int, Path], Claim] = weakref.WeakValueDictionary()
 _claiming = threading.Lock()
 
@@ -48,9 +52,30 @@ _claiming = threading.Lock()
 def claim(path: Path) -> Claim | None:
     """Claim a file: by its folder's lock, if the folder has an owner."""
     target = path.resolve()
+    if (os.getpid(), target) not in _shares:
+        refuse_if_served(path)
     if (shared := target.parent / FOLDER_LOCK).exists():
         return _claim(shared, path)
     return _claim(beside(target, ".lock"), path)
+
+
+def share(path: Path) -> Share:
+    return _shares.setdefault((os.getpid(), path.resolve()), Share())
+
+
+def log_of(path: Path) -> Path:
+    return Path(f"{path.resolve()}.sqlite")
+
+
+def refuse_if_served(path: Path) -> None:
+    """SQLite grants its exclusive lock only if nobody else has the log open."""
+    if os.path.exists(log := log_of(path)):
+        with contextlib.closing(sqlite3.connect(log, PATIENCE)) as connection:
+            try:
+                connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+            except sqlite3.Error as error:
+                if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    raise _taken(path) from None
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -77,3 +102,10 @@ def _release(lock: Any, owner: int) -> None:
         with contextlib.suppress(OSError):  # filelock refuses a file that has lost its name
             os.unlink(lock.lock_file)
         lock.release()
+
+
+def _taken(what: Path) -> CheckpointError:
+    return CheckpointError(
+        f"another process is writing {what}, and one of the two would lose its rows. Stop "
+        "that process, or use another path. To only read, use checkpoint.load"
+    )

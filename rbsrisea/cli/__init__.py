@@ -22,6 +22,7 @@ from rbsrisea.cli import (
     learn,
     predict,
     resample,
+    serve,
 )
 from rbsrisea.cli.terminal import CompileNotice, err, printable
 
@@ -39,6 +40,7 @@ for command in (
     learn.learn,
     predict.predict,
     concepts.concepts,
+    serve.serve,
 ):
     app.command()(groups.expand(command))
 

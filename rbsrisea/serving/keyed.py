@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+import logging
 import os
 import threading
 from collections import OrderedDict
@@ -20,26 +21,26 @@ from rbsrisea._loop.receipt import Receipt
 from rbsrisea.checkpoint.locks import claim_folder
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.ensemble.reasons import Explanation
+from rbsrisea.serving.key import Journal, Key, delete
 from rbsrisea.serving.prediction import Prediction, check_served
-from rbsrisea.serving.saving import Timer
+from rbsrisea.serving.saving import Timer, forked
 from rbsrisea.serving.service import Service
 from rbsrisea.serving.settings import read_span
+
+logger = logging.getLogger("rbsrisea.checkpoint")
+SAVE_BYTES = 2**22  # of a key's calls in the log, after which it is saved
 
 
 @dataclasses.dataclass
 class _Slot:
     key: Hashable
-    service: Service | None = None
-    n_saved: int = 0  # how many of the service's changes are on disk
-    is_new: bool = False  # whether the key has no file, and needs none while it is only looked at
+    service: Key | None = None
     n_users: int = 0  # a slot that is in use stays in memory
     disk: Any = dataclasses.field(default_factory=threading.Lock)  # held to load or save
 
     @property
     def unsaved(self) -> bool:
-        if (service := self.service) is None:
-            return False
-        return service.n_changes != (service._n_looks if self.is_new else self.n_saved)
+        return self.service is not None and self.service.unsaved
 
 
 class KeyedService:
@@ -62,6 +63,8 @@ class KeyedService:
         Whether the folder's checkpoints may hold pickles, as a user's own `model` needs.
     save_every
         Save the keys that have changed so often, as "1m" or in seconds.
+    log
+        "sqlite" writes each call to a log in the folder, so that a kill loses none. None doesn't.
     settings
         `time`, `default_label`, `default_after` and `max_waiting_bytes`, as for `Service`.
 
@@ -86,9 +89,12 @@ class KeyedService:
         on_drift: Callable[[Any, Event], object] | None = None,
         trusted: bool = False,
         save_every: Any = None,
+        log: str | None = "sqlite",
         **settings: Any,
     ) -> None:
         require_int("max_in_memory", max_in_memory, 1)
+        if log not in ("sqlite", None):
+            raise ValueError('log must be "sqlite" or None, as a folder of keys has one writer')
         seconds = None if save_every is None else read_span("save_every", save_every)[0]
         require("on_drift", on_drift, on_drift is None or callable(on_drift), "a function or None")
         model = RBSRISEA() if model is None else model
@@ -98,15 +104,16 @@ class KeyedService:
         Service(checkpoint.loads(self._template, trusted), max_waiting=max_waiting, **settings)
         self.folder = Path(folder).absolute()
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._claim = claim_folder(self.folder)
-        self._settings = settings
+        self._claim, self._pid = claim_folder(self.folder), os.getpid()
+        self._settings, self._journal, self._logs = settings, Journal(self.folder), log is not None
         self.max_in_memory = max_in_memory
         self.max_waiting = max_waiting
         self.on_drift = on_drift
         self.trusted = trusted
         self._slots: OrderedDict[Hashable, _Slot] = OrderedDict()  # the longest unused is first
         self._lock = threading.Lock()  # guards the slots, and is never held for the disk
-        self._timer = Timer(self.folder, seconds, self.save) if seconds else None
+        self._recover()
+        self._timer = Timer(seconds, self.save, self.folder) if seconds else None
 
     def predict(
         self, key: Hashable, x: Mapping[Any, Any], id: Hashable = None, w: float = 1.0
@@ -137,7 +144,9 @@ class KeyedService:
         try:
             self._make_room(self.max_in_memory)  # first, so a full disk fails an untouched call
             with slot.disk:
-                service = slot.service = slot.service or self._load(slot)
+                service = slot.service = slot.service or self._load(self.path(key), key)
+                if service._state.n_bytes > SAVE_BYTES:
+                    service.close()
             yield service
         finally:
             self._release(slot)
@@ -145,8 +154,11 @@ class KeyedService:
     @property
     def in_memory(self) -> list[Hashable]:
         """The keys whose models are in memory, from the longest unused on."""
+        return [key for key, _ in self._loaded()]
+
+    def _loaded(self) -> list[tuple[Hashable, Service]]:
         with self._lock:
-            return [key for key, slot in self._slots.items() if slot.service]
+            return [(key, slot.service) for key, slot in self._slots.items() if slot.service]
 
     def path(self, key: Hashable) -> Path:
         """A key's checkpoint. Its name is a hash, so that any key is safe on any file system."""
@@ -155,6 +167,7 @@ class KeyedService:
 
     def save(self) -> None:
         """Save each model in memory that has changed. If one fails, the others are saved first."""
+        self._refuse_if_forked()
         with self._lock:
             slots = list(self._slots.values())
         failures = []
@@ -169,21 +182,26 @@ class KeyedService:
 
     def close(self) -> None:
         """Save, and let other processes have the folder. A later call takes it again."""
+        if self._claim and self._pid != os.getpid():
+            return
         if self._timer:
             self._timer.stop()
             self._timer = None
         self.save()
         self._make_room(0)
-        self._claim = None
+        with self._lock:
+            if self._claim and not self._slots:
+                self._journal.close()
+                self._claim = None
 
     def forget(self, key: Hashable) -> None:
         """Delete a key's model and rows, from memory and from disk."""
         slot = self._take(key)
         try:
             with slot.disk:
-                self._claim = claim_folder(self.folder)
-                self.path(key).unlink(missing_ok=True)
-                slot.service, slot.n_saved = None, 0
+                self._claim, self._pid = claim_folder(self.folder), os.getpid()
+                slot.service = None
+                delete(self.path(key), self._journal)
         finally:
             self._release(slot)
 
@@ -195,6 +213,7 @@ class KeyedService:
 
     def _take(self, key: Hashable) -> _Slot:
         read_id("key", key)
+        self._refuse_if_forked()
         with self._lock:
             slot = self._slots.get(key) or self._slots.setdefault(key, _Slot(key))
             self._slots.move_to_end(key)
@@ -206,7 +225,7 @@ class KeyedService:
             slot.n_users -= 1
             if not slot.n_users and (slot.service is None or (evict and not slot.unsaved)):
                 if slot.service:
-                    slot.service._files.release()  # `close` would save a key only looked at
+                    slot.service._files.release()
                 del self._slots[slot.key]
 
     def _make_room(self, most: int) -> None:
@@ -217,7 +236,9 @@ class KeyedService:
                     return
                 idle.n_users += 1
             try:
-                self._save(idle)
+                with idle.disk:
+                    if idle.service:
+                        idle.service.close()
             except Exception:
                 with self._lock:  # so that one key that can't be saved doesn't stop every call
                     self._slots.move_to_end(idle.key)
@@ -225,24 +246,34 @@ class KeyedService:
             finally:
                 self._release(idle, evict=True)
 
-    def _load(self, slot: _Slot) -> Service:
-        self._claim = claim_folder(self.folder)
-        key, path = slot.key, self.path(slot.key)
-        slot.is_new = not path.exists()
+    def _load(self, path: Path, key: Hashable) -> Key:
+        self._claim, self._pid = claim_folder(self.folder), os.getpid()
         service = Service.open(
             path,
-            checkpoint.loads(self._template, self.trusted) if slot.is_new else None,
+            None if path.exists() else checkpoint.loads(self._template, self.trusted),
+            log=None,
+            keep=0,
             max_waiting=self.max_waiting,
-            on_drift=self.on_drift and functools.partial(self.on_drift, key),
             trusted=self.trusted,
+            name=None if key is None else read_id("key", key),
             **self._settings,
         )
-        service.name = read_id("key", key)
-        return service
+        on_drift = self.on_drift and functools.partial(self.on_drift, key)
+        return Key(service, path, self._journal, self._logs, on_drift)
+
+    def _recover(self) -> None:
+        """Save the calls that a killed process has left in the log."""
+        for name in self._journal.names():
+            try:
+                self._load(self.folder / name, None).close()
+            except (ValueError, OSError):  # its calls stay, and using its key raises this again
+                logger.exception("%s can't be brought up to date", self.folder / name)
+
+    def _refuse_if_forked(self) -> None:
+        if self._claim and self._pid != os.getpid():
+            raise forked(self.folder)
 
     def _save(self, slot: _Slot) -> None:
         with slot.disk:
             if slot.service and slot.unsaved:
-                n_changes = slot.service.n_changes
-                slot.service.save(self.path(slot.key))
-                slot.n_saved, slot.is_new = n_changes, False
+                slot.service.save()

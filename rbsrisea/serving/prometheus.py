@@ -1,13 +1,16 @@
 """A service's condition as Prometheus metrics. It needs the `prometheus` extra."""
 
 import functools
+import os
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from prometheus_client import Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
 
+from rbsrisea.serving.keyed import KeyedService
 from rbsrisea.serving.service import Service
 
 COUNTERS = {
@@ -36,13 +39,15 @@ BY_NAME = {
     "scores": (GaugeMetricFamily, "score", "metric", "Scores of the latest labelled rows"),
 }
 BUCKETS = (5e-6, 1e-5, 2.5e-5, 1e-4, 2.5e-4, 1e-3, 5e-3, 0.025, 0.1, 1.0)
+LATENCY = "rbsrisea_call_seconds"
 MAX_SERIES = 100  # of one metric, since requests choose the features' names
 
 
 class Collector:
     """Reports a service's `health` at each scrape, and times its calls from now on.
 
-    Each metric has the label `service`, the service's `name`. What is None is left out.
+    Each metric has the label `service`, the service's `name`. What is None is left out. A
+    `KeyedService` is named by its folder, and reports its latest keys in memory as `folder/key`.
 
     Examples
     --------
@@ -54,12 +59,12 @@ class Collector:
     1.0
     """
 
-    def __init__(self, *services: Service) -> None:
-        self._services = {str(service.name or ""): service for service in services}
+    def __init__(self, *services: Service | KeyedService) -> None:
+        self._services = {_name(service): service for service in services}
         if len(self._services) < len(services):
             raise ValueError("give each service a name of its own")
         self._latency = Histogram(
-            "rbsrisea_call_seconds",
+            LATENCY,
             "How long calls took, with any wait for the lock",
             ["service", "call"],
             registry=None,
@@ -71,7 +76,8 @@ class Collector:
                 setattr(service, call, functools.partial(_timed, histogram, getattr(service, call)))
 
     def collect(self) -> Iterator[Metric]:
-        healths = {name: service.health() for name, service in self._services.items()}
+        services = dict(self._each_service())
+        healths = {name: service.health() for name, service in services.items()}
         for kind, table in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):
             for key, (metric, meaning) in table.items():
                 values = [([name], health[key]) for name, health in healths.items()]
@@ -85,11 +91,32 @@ class Collector:
             yield _family(family, metric, meaning, [label], values)
         values = [
             ([name, service.version.partition("-")[0], healths[name]["concept_name"] or ""], 1)
-            for name, service in self._services.items()
+            for name, service in services.items()
         ]
         meaning = "The run that answers' versions name, and the concept's name"
         yield _family(GaugeMetricFamily, "info", meaning, ["run", "concept_name"], values)
-        yield from self._latency.collect()
+        values = [
+            ([name], each["log"]["available"]) for name, each in healths.items() if each["log"]
+        ]
+        yield _family(GaugeMetricFamily, "log_available", "Whether labels are taken", [], values)
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # then all workers' times are in that folder
+            yield from (
+                each for each in MultiProcessCollector(None).collect() if each.name == LATENCY
+            )
+        else:
+            yield from self._latency.collect()
+
+    def _each_service(self) -> Iterator[tuple[str, Service]]:
+        for name, service in self._services.items():
+            if isinstance(service, KeyedService):
+                for key, each in service._loaded()[-MAX_SERIES:]:
+                    yield f"{name}/{key!s:.100}", each
+            else:
+                yield name, service
+
+
+def _name(service: Service | KeyedService) -> str:
+    return service.folder.name if isinstance(service, KeyedService) else str(service.name or "")
 
 
 def _timed(histogram: Histogram, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -9,14 +9,14 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from pathlib import Path
 from time import sleep
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from rbsrisea import checkpoint
 from rbsrisea._base.events import Event
 from rbsrisea._base.learner import ChunkLearner
-from rbsrisea._base.params import require, require_int
+from rbsrisea._base.params import require
 from rbsrisea._loop import replay
 from rbsrisea._loop.copying import Copy
 from rbsrisea._loop.loop import Loop
@@ -29,19 +29,24 @@ from rbsrisea._loop.times import read_times
 from rbsrisea._schema.labels import read_labels
 from rbsrisea.ensemble import RBSRISEA, reasons
 from rbsrisea.ensemble.reasons import Explanation
-from rbsrisea.serving import scores
+from rbsrisea.serving import forking, scores
 from rbsrisea.serving.announcing import Announcements
 from rbsrisea.serving.health import describe, positive_class
 from rbsrisea.serving.past import read_now, take_columns
 from rbsrisea.serving.prediction import Prediction, as_predictions, check_served
 from rbsrisea.serving.redeploy import apply_parameters
 from rbsrisea.serving.rollback import roll_back
-from rbsrisea.serving.saving import Files, Timer
+from rbsrisea.serving.saving import Files, Forked, Timer
 from rbsrisea.serving.settings import MAX_WAITING, MAX_WAITING_BYTES, Settings, read_span
+from rbsrisea.serving.snapshots import KEEP, Retention
 from rbsrisea.serving.warming import warm_up
+
+if TYPE_CHECKING:
+    from rbsrisea.serving.history import Reproduced
 
 log = logging.getLogger("rbsrisea.checkpoint")
 SLICE = 500  # rows that `advance` learns at a time
+NO_LOG = "{} needs the log of a service from Service.open"
 FilePath = str | os.PathLike[str]
 _as_tuple = tuple.__new__  # a named tuple's own constructor is a Python function
 
@@ -90,6 +95,7 @@ class Service:
     _files: Files
     _timer: Timer | None
     _trusted: bool
+    _is_bare = True  # whether it holds the model itself, and isn't a layer around a service
 
     def __init__(
         self,
@@ -122,47 +128,41 @@ class Service:
         path: FilePath,
         model: Any = None,
         *,
+        log: str | None = "sqlite",
         save_every: Any = None,
-        keep: int = 0,
+        keep: Any = KEEP,
         on_drift: Callable[[Event], object] | None = None,
         trusted: bool = False,
         **settings: Any,
     ) -> "Service":
         """Go on from the checkpoint of a service or a model; if there is none, start on `model`.
 
-        No other process can then write the file, until `close`, which saves what has changed.
+        Each call is written to a log before it returns, so a kill loses none. All processes that
+        open the same log serve one model. Of a `model` that is passed again, a changed
+        `threshold`, `positive` or `label_delay` is applied, and any other change is refused.
 
         Parameters
         ----------
+        log
+            "sqlite" is a file beside the checkpoint. A URL such as "redis://host:6379/0" can be
+            shared by many machines. With None there is no log, and one process at a time.
         save_every
-            Also save so often, as "1m" or in seconds.
+            Also save so often, as "1m" or in seconds. With a log, saves come by themselves.
         keep
-            Keep a snapshot of each of the last so many saves, for `rollback`.
+            How far the snapshots for `rollback` reach back, or a number of the latest saves.
         trusted
             Whether the checkpoint may hold pickles, as a user's own `model` needs.
         settings
             `time`, `default_label` and so on, as for `Service`. One left out stays as it was saved.
         """
-        require_int("keep", keep, 0)
+        from rbsrisea.serving.opening import Opening  # which builds on this class
+
         seconds = None if save_every is None else read_span("save_every", save_every)[0]
-        files = Files(Path(path), keep)
-        passed = model
-        with contextlib.suppress(FileNotFoundError):
-            model = checkpoint.load(path, trusted)
-        settings = {name: value for name, value in settings.items() if value is not None}
-        if isinstance(service := model, Service):
-            warm_up(service._model)
-            service.name = settings.pop("name", service.name)
-            service._configure(service._settings._replace(**settings))
-            service._attach(on_drift, service.parent_version)
-        else:
-            service = cls(model, on_drift=on_drift, **settings)
-        if passed is not None and passed is not model:
-            service._redeploy(passed)
-        service._files, service._trusted = files, trusted
-        service._timer = Timer(Path(path), seconds, service._save_changes) if seconds else None
-        log.info("version %s goes on from %s in %s", service.version, service.parent_version, path)
-        return service
+        require("on_drift", on_drift, on_drift is None or callable(on_drift), "a function or None")
+        opening = Opening(Path(path), model, settings, Retention(keep), trusted)
+        if log is None:
+            return opening.without_log(seconds, on_drift)
+        return opening.with_log(log, seconds, on_drift)
 
     # `predict` and `label` cost a few microseconds, so they call nothing that isn't due.
     def predict(self, x: Mapping[Any, Any], id: Hashable = None, w: float = 1.0) -> Prediction:
@@ -267,27 +267,29 @@ class Service:
     def forget(self, feature: Hashable, value: Any) -> int:
         """Erase one entity's rows, with their ids, and its history. Return how many rows went.
 
-        Snapshots are rewritten without them, and a service with `save_every` saves at once.
+        A service from `open` saves at once, rewrites its snapshots, and drops its log so far.
         Members that were trained on those rows stay, until they are replaced.
         """
         with self._forgetting:
             with self._lock:
                 n_rows = self._loop.forget(feature, value)
+                self._set_counts([{}, {}])  # as features' names may tell of the entity too
                 self._n_erasures += 1
                 self.n_changes += 1
-            if self._timer or self._files.keep or self.snapshots:
+            if self._files.home:
                 self.save()
-                self._files.revise(lambda path: self._forget_in(path, feature, value))
+                self._files.revise(
+                    lambda each: self._forget_in(each, feature, value), self._trusted
+                )
         self._announce()
         return n_rows
 
-    def _forget_in(self, snapshot: Path, feature: Hashable, value: Any) -> None:
-        earlier = checkpoint.load(snapshot, self._trusted)
-        if earlier._n_erasures < self._n_erasures:
+    def _forget_in(self, earlier: "Service", feature: Hashable, value: Any) -> bool:
+        if is_due := earlier._n_erasures < self._n_erasures:
             if feature in earlier._loop.schema.places:
                 earlier._loop.forget(feature, value)
             earlier._n_erasures += 1
-            checkpoint.save(earlier, snapshot)
+        return is_due
 
     @contextlib.contextmanager
     def hold(self) -> Iterator[Any]:
@@ -307,7 +309,7 @@ class Service:
         """The concept, pool sizes, recent scores, class shares and memory, as plain data."""
         with self._lock:
             loop = self._loop
-            facts = describe(self._model, loop) | {"n_unmatched": self._n_unmatched}
+            facts = describe(self._model, loop) | {"n_unmatched": self._n_unmatched, "log": None}
             (rows, proba), n_seen = loop.queue.outcomes.latest(), loop.n_seen
             positive = loop.labels.codes.get(positive_class(self._model, loop))
         return facts | scores.recent_scores(rows, proba, n_seen, positive)
@@ -319,17 +321,39 @@ class Service:
         """
         if (path := self._files.home if path is None else path) is None:
             raise ValueError("save needs a path, as this service wasn't opened from one")
-        n_changes, data = self.n_changes, checkpoint._checked(self, path)
-        self._files.write(Path(path), data, n_changes, self._copied)
+        self._files.write(Path(path), self)
 
     @property
     def snapshots(self) -> list[Path]:
         """The snapshots that `keep` has kept, the oldest first."""
         return self._files.snapshots
 
-    def rollback(self, snapshot: FilePath) -> None:
-        """Go back to the model in one of this service's checkpoints. Rows that wait now stay."""
-        saved = checkpoint.load(snapshot, self._trusted)
+    def rollback(
+        self, snapshot: FilePath | None = None, *, since: Any = None, until: Any = None
+    ) -> None:
+        """Undo bad labels. What a budget has spent stays spent.
+
+        Parameters
+        ----------
+        snapshot
+            Go back to the model in one of this service's checkpoints. The labels that came since
+            are dropped, and the rows that wait now stay.
+        since, until
+            Or, with a log, drop only the labels that came in this span, and keep all rows and
+            other labels. Each is a datetime on the machine's clock, or a `version`.
+        """
+        if snapshot is None or since is not None or until is not None:
+            raise ValueError(NO_LOG.format("a rollback without a snapshot"))
+        self._roll_back(checkpoint.load(snapshot, self._trusted), snapshot)
+
+    def reproduce(self, version: str, row: int = 0) -> "Reproduced":
+        """Give again the answer that had this `version`, with its request and its reasons.
+
+        It replays the log from a snapshot. The answers of a batch are told apart by `row`.
+        """
+        raise ValueError(NO_LOG.format("reproduce"))
+
+    def _roll_back(self, saved: Any, snapshot: FilePath) -> None:
         earlier = saved if isinstance(saved, Service) else Service(saved)
         with self._changing():
             if earlier._n_erasures < self._n_erasures:
@@ -362,6 +386,16 @@ class Service:
         with self._lock:
             apply_parameters(self._model, model)
             self._configure(self._settings)
+
+    @property
+    def _counts(self) -> tuple[dict[Hashable, int], ...]:
+        """Of unknown and mistyped features. They begin again at a start, except with a log."""
+        return self._loop.unknown, self._loop.schema.mistyped
+
+    def _set_counts(self, counts: Any) -> None:
+        for own, given in zip(self._counts, counts, strict=False):
+            own.clear()
+            own.update(given)
 
     def _read_weight(self, w: Any) -> float:
         check_weight(w, self._loop.learner.takes_weights, self._loop.learner.title)
@@ -404,6 +438,15 @@ class Service:
         self._announcements = Announcements(self._model)
         self._files, self._trusted, self._forgetting = Files(), False, threading.Lock()
         self._timer = None
+        forking.watch(self)
+
+    @contextlib.contextmanager
+    def _forking(self) -> Iterator[None]:
+        parent = os.getpid()
+        with contextlib.nullcontext() if isinstance(self._lock, Forked) else self._lock:
+            yield
+        if os.getpid() != parent and (home := self._files.claimed_home):
+            self._lock, self._files, self._timer = Forked(home), Files(), None
 
     def __getstate__(self) -> dict[str, Any]:
         """Requests wait only while the model is copied, and the rows that changed a moment ago."""
@@ -419,6 +462,7 @@ class Service:
                 "version": self._copied,
                 "n_unmatched": self._n_unmatched,
                 "n_erasures": self._n_erasures,
+                "counts": [*map(dict, self._counts)],
             }
         state["loop"].queue.store = store
         return state
@@ -426,5 +470,5 @@ class Service:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._model, self._loop, self.name = state["model"], state["loop"], state["name"]
         self._n_unmatched, self._n_erasures = state["n_unmatched"], state["n_erasures"]
-        self._settings = Settings(**state["settings"])
+        self._settings, self._saved_counts = Settings(**state["settings"]), state.get("counts", ())
         self._attach(None, state["version"])

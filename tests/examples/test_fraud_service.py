@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rbsrisea import RBSRISEA, load, save
+from rbsrisea import RBSRISEA, save
 from rbsrisea.serving import Service
 
 httpx = pytest.importorskip("httpx")
@@ -25,13 +25,13 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @contextlib.contextmanager
-def server(folder, save_every="1m"):
+def server(folder):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         fd, url = listener.fileno(), f"http://127.0.0.1:{listener.getsockname()[1]}"
         options = ["--app-dir", EXAMPLES, "--fd", str(fd), "--no-access-log"]
         command = [sys.executable, "-m", "uvicorn", "fraud_service:app", *options]
-        env = os.environ | {"CHECKPOINT": "fraud.ckpt", "SAVE_EVERY": save_every}
+        env = os.environ | {"CHECKPOINT": "fraud.ckpt"}
         process = subprocess.Popen(command, cwd=folder, pass_fds=[fd], env=env)
     try:
         with httpx.Client(base_url=url, timeout=300, trust_env=False) as client:
@@ -80,7 +80,7 @@ def test_a_restart_changes_no_answer(tmp_path):
     assert (health["threshold"], health["scores"]) == ("100/day", twin.health()["scores"])
 
 
-def test_a_kill_under_load_loses_nothing_that_was_saved(tmp_path):
+def test_a_kill_under_load_loses_nothing(tmp_path):
     rows, service, path = list(payments(9_000)), new_service(), tmp_path / "fraud.ckpt"
     service.replay(*zip(*rows[:3_000], strict=True))
     service.save(path)
@@ -94,31 +94,27 @@ def test_a_kill_under_load_loses_nothing_that_was_saved(tmp_path):
                     client.get("/metrics").raise_for_status()
 
     replies = {}
-    with server(tmp_path, save_every="0.2s") as client, ThreadPoolExecutor(8) as pool:
-        client.get("/health")
-        workers = [pool.submit(work, client, range(3_000 + n, 9_000, 8)) for n in range(8)]
-        while load(path).health()["n_seen"] < 3_200 and not any(each.done() for each in workers):
+    with server(tmp_path) as client, server(tmp_path) as second, ThreadPoolExecutor(8) as pool:
+        both = [client, second] * 4
+        assert all(each.get("/ready").is_success for each in both)
+        workers = [pool.submit(work, both[n], range(3_000 + n, 9_000, 8)) for n in range(8)]
+        while len(replies) < 600 and not any(each.done() for each in workers):
             time.sleep(0.05)
-        with server(tmp_path) as second:  # as a second worker would be
-            assert second.process.wait(300) != 0
-        workers.append(pool.submit(work, client, [*replies] * 100))  # retries, until the kill
         client.process.kill()
-    assert [worker.result() for worker in workers] == [None] * 9
-    run, n_saved = load(path).parent_version.split("-")
-    assert {reply["version"].split("-")[0] for reply in replies.values()} == {run}
-    saved = [at for at in replies if int(replies[at]["version"].split("-")[1]) <= int(n_saved)]
+        second.process.kill()
+    assert [worker.result() for worker in workers] == [None] * 8
+    assert len({reply["version"] for reply in replies.values()}) == len(replies) >= 600
     alerts = [at for at in replies if replies[at]["alert"]]
-    assert len(saved) > 150 and alerts
+    assert alerts
     early = [at for at in alerts if at < 3_500]  # later, it has learned that nobody reports them
     large = [str(replies[at]["reasons"]) for at in early if rows[at][0]["amount"] > 0.95]
     assert np.mean(["amount" in reasons for reasons in large]) > 0.5
     with server(tmp_path) as client:
-        assert {report(client, at) for at in saved} == {204}
+        assert {report(client, at) for at in replies} == {204}
         assert (
-            f'rbsrisea_call_seconds_count{{call="label",service=""}} {len(saved)}.0'
+            f'rbsrisea_call_seconds_count{{call="label",service=""}} {len(replies)}.0'
             in client.get("/metrics").text
         )
-    assert len(os.listdir(f"{path}.snapshots")) >= 2
 
 
 def test_a_bare_model_is_served_and_bad_requests_are_refused(tmp_path):

@@ -1,5 +1,8 @@
 """Whatever a service is asked, in whatever order, each label finds its own row."""
 
+import contextlib
+import copy
+
 import numpy as np
 import pytest
 
@@ -60,11 +63,62 @@ def test_the_store_stays_whole(seed, tmp_path):
             service.advance(now if timing else None)
         elif action == "forget":
             service.forget("user_id", f"u{rng.integers(50)}")
-        elif action == "rollback" and service.snapshots:
-            service.rollback(service.snapshots[rng.integers(len(service.snapshots))])
+        elif action == "rollback" and service.snapshots[1:]:  # the first may have no answers yet
+            service.rollback(service.snapshots[rng.integers(1, len(service.snapshots))])
         else:
             service.save()
             service = Service.open(tmp_path / "model", keep=3) if action == "restart" else service
         if action not in ("predict", "label") or step % 20 == 0:
             check(service, sent)
     check(checkpoint.loads(checkpoint.dumps(service)), sent)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_replicas_stay_alike_whoever_reads_saves_or_restarts(seed, tmp_path):
+    rng, now, recent = np.random.default_rng(seed), 0.0, [{"at": 0.0, "a": 0.5, "user_id": "u0"}]
+    timing = [{"time": "at", "default_label": 0, "default_after": 80}, {}][seed % 2]
+    model = RBSRISEA(chunk_size=20, threshold="10%", positive=1)
+    path = tmp_path / "model"
+    services = [Service.open(path, model, max_waiting=60, **timing), Service.open(path)]
+    services[0].learn_many(recent * 2, [0, 1])
+    actions = ACTIONS | {"explain": 10, "health": 2, "hold": 0.5, "undo": 0.2, "restart": 1}
+    weights, since = np.array(list(actions.values())), services[0].version
+    for step, action in enumerate(rng.choice(list(actions), 1_500, p=weights / weights.sum())):
+        service, now = services[at := rng.integers(2)], now + rng.exponential()
+        x = {"at": now, "a": rng.random(), "user_id": f"u{rng.integers(50)}"}
+        id, y = int(step // 3 - rng.integers(-3, 40)), int(rng.random() < 0.3)
+        if action == "predict":
+            service.predict(x, id if step % 4 else None)
+            recent.append(x)
+        elif action == "label":
+            service.label(id, y if step % 20 else None)
+        elif action == "learn":
+            service.learn(recent[-1 - step % 3 % len(recent)], y)
+        elif action == "replay":
+            service.replay([x] * 5, [y] * 5, label_time=now + np.arange(5) * 9 if timing else None)
+        elif action == "advance":
+            service.advance(now if timing else None)
+        elif action == "explain":
+            with contextlib.suppress(ValueError):  # a rollback may leave fewer than two classes
+                service.explain(recent[-1] if step % 2 else x | {"a": "odd", "new": 1})
+        elif action == "hold":
+            with service.hold() as model:
+                model.threshold = f"{1 + step % 20}%" if step % 2 else model.threshold
+        elif action == "undo":
+            service.rollback(since=since)
+        elif action == "restart":
+            service._stop()
+            services[at] = Service.open(path)
+        elif action in ("health", "save"):
+            getattr(service, action)()
+        else:
+            if action == "forget":
+                service.forget("user_id", x["user_id"])
+            else:
+                service.rollback(service.snapshots[-1])
+            since = service.version
+        if step % 50 == 0:
+            one, other = (copy.deepcopy(each) for each in services)
+            assert one.predict(x) == other.predict(x)
+    one, other = (each.health() for each in services)
+    assert {key for key in one if one[key] != other[key]} <= {"memory_bytes", "log"}

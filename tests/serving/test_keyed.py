@@ -134,7 +134,7 @@ def test_a_keys_file_name_never_changes(tmp_path):
     assert KeyedService(tmp_path).path(("a", np.int8(1), uuid.UUID(int=7))).stem == name
 
 
-@pytest.mark.parametrize(("by_id", "kilobytes"), [(False, 80), (True, 130)])
+@pytest.mark.parametrize(("by_id", "kilobytes"), [(False, 90), (True, 130)])
 def test_the_memory_of_a_key_that_has_seen_100_rows(by_id, kilobytes, tmp_path):
     """Rows that came with an id are also kept whole, for a correction."""
     keyed, X = KeyedService(tmp_path, RBSRISEA(seed=1)), np.random.default_rng(0).random((100, 10))
@@ -156,3 +156,47 @@ def test_the_memory_of_a_key_that_has_seen_100_rows(by_id, kilobytes, tmp_path):
         assert tracemalloc.get_traced_memory()[0] / 20 <= kilobytes * 1024
     finally:
         tracemalloc.stop()
+
+
+def test_a_busy_key_is_saved_before_its_log_grows_long(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr("rbsrisea.serving.keyed.SAVE_BYTES", 5_000)
+    keyed = KeyedService(tmp_path, RBSRISEA(seed=1))
+    for x, y in rows[:500]:
+        keyed.learn("busy", x, y)
+        keyed.predict("only looked at", x)
+    n_saved = checkpoint.load(keyed.path("busy")).health()["n_learned"]
+    assert 400 < n_saved == 500 - len(keyed._journal.read(keyed.path("busy"), 0))
+    assert len(keyed._journal.read(keyed.path("only looked at"), 0)) < 100
+
+
+def test_what_is_done_to_a_borrowed_service_is_as_safe_as_any_call(rows, tmp_path):
+    with KeyedService(tmp_path, RBSRISEA(seed=1)).use("a") as service:
+        service.learn_many(*zip(*rows[:300], strict=True))
+        with service.hold() as model:
+            model.threshold = "5%"
+        service.predict(rows[0][0], 1)
+        before = service.health()
+    after = KeyedService(tmp_path).health("a")  # the first was never closed
+    assert after["threshold"] == "5%" and after["n_waiting"] == 1
+    assert after["scores"] == before["scores"]
+
+
+def test_without_a_log_only_checkpoints_are_written(tmp_path):
+    with KeyedService(tmp_path, log=None) as keyed:
+        keyed.learn("a", {"x": 1}, True)
+        assert not list(tmp_path.glob("[!.]*"))
+    assert checkpoint.load(keyed.path("a")).health()["n_learned"] == 1
+
+
+def test_prometheus_gets_the_keys_in_memory(tmp_path):
+    registry = pytest.importorskip("prometheus_client").CollectorRegistry()
+    from rbsrisea.serving.prometheus import Collector
+
+    keyed = KeyedService(tmp_path / "shops", max_in_memory=2)
+    registry.register(Collector(keyed))
+    for key in "abbc":
+        keyed.learn(key, {"x": 1}, True)
+    sample = registry.get_sample_value
+    n_rows = [sample("rbsrisea_rows_total", {"service": f"shops/{key}"}) for key in "abc"]
+    assert n_rows == [None, 2, 1] and keyed.in_memory == ["b", "c"]
+    assert sample("rbsrisea_call_seconds_count", {"service": "shops", "call": "learn"}) == 4

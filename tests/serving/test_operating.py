@@ -1,11 +1,14 @@
 """Locks, timers, snapshots, rollback and erasure."""
 
 import contextlib
+import functools
+import glob
 import os
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +20,8 @@ from rbsrisea.serving import KeyedService, Service
 
 TIMING = {"time": "at", "default_label": False, "default_after": "4h"}
 LEARN = ["-m", "rbsrisea.cli", "learn", "rows.csv", "--target", "y", "-c"]
+alone = functools.partial(Service.open, log=None)
+either = pytest.mark.parametrize("log", [None, "sqlite"])
 
 
 @pytest.fixture(autouse=True)
@@ -42,26 +47,28 @@ def learn_command(path):
     return subprocess.run([sys.executable, *LEARN, path], capture_output=True, text=True)
 
 
-def test_a_second_writer_is_refused_until_the_owner_dies():
-    with owner("Service.open('model'); it.save()"):
-        writers = [Service.open, Service().save, lambda path: checkpoint.save(RBSRISEA(), path)]
-        for write in writers:
+@either
+def test_a_writer_that_shares_no_log_is_refused_until_the_owner_dies(log):
+    with owner(f"Service.open('model', log={log!r}, keep=0); it.save()"):
+        writers = [alone, Service().save, lambda path: checkpoint.save(RBSRISEA(), path)]
+        for write in writers + [Service.open] * (log is None):
             with pytest.raises(CheckpointError, match="another process"):
                 write("model")
         assert checkpoint.load("model").health()["n_learned"] == 0
-    with Service.open("model") as service:
+    with alone("model", keep=0) as service:
         service.save()
-    assert sorted(os.listdir()) == ["model", "rows.csv"]
+    assert not glob.glob("**/.rbsrisea*", recursive=True) and not glob.glob("*.sqlite*")
 
 
-def test_closing_saves_what_changed_and_only_that():
-    with Service.open("model") as service:
+@either
+def test_closing_saves_what_changed_and_only_that(log):
+    with Service.open("model", log=log) as service:
         service.learn({"a": 1}, True)
-    with pytest.raises(KeyboardInterrupt), Service.open("model") as service:
+    with pytest.raises(KeyboardInterrupt), Service.open("model", log=log) as service:
         service.predict({"a": 2}, "waits")
         raise KeyboardInterrupt
     saved = os.stat("model")
-    with Service.open("model") as service:
+    with Service.open("model", log=log) as service:
         health = service.health()
     assert (health["n_learned"], health["n_waiting"]) == (1, 1)
     assert (os.stat("model").st_ino, os.stat("model").st_mtime) == (saved.st_ino, saved.st_mtime)
@@ -94,9 +101,9 @@ def test_the_learn_command_respects_a_live_service():
 
 
 def test_one_process_may_reopen_a_file_but_not_save_over_newer_rows():
-    old = Service.open("model")
+    old = alone("model")
     old.save()
-    new = Service.open("model")
+    new = alone("model")
     new.learn({"a": 1}, True)
     new.save()
     with pytest.raises(CheckpointError, match="has been written since"):
@@ -133,20 +140,17 @@ def test_requests_are_answered_while_a_save_encodes_and_writes(monkeypatch):
     assert saved.label("before", True) and not saved.label("during", True)
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def test_a_timer_saves_changes_outlives_a_failure_and_keeps_the_last_few(monkeypatch, caplog):
+@either
+def test_a_timer_saves_changes_outlives_a_failure_and_keeps_the_last_few(
+    monkeypatch, caplog, wait_for, log
+):
     def n_saved(path):
         return checkpoint.load(path).health()["n_learned"]
 
-    with Service.open("model", save_every=0.01, keep=3) as service:
-        with pytest.raises(CheckpointError, match="close it first"):
-            Service.open("model", save_every=1)
+    with Service.open("model", log=log, save_every=0.01, keep=3) as service:
+        if log is None:
+            with pytest.raises(CheckpointError, match="close it first"):
+                alone("model", save_every=1)
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", None)
             service.learn({"a": 1}, True)
@@ -162,9 +166,11 @@ def test_a_timer_saves_changes_outlives_a_failure_and_keeps_the_last_few(monkeyp
         wait_for(keyed.path("a").exists)
 
 
+@either
 @pytest.mark.parametrize("kind", [RBSRISEA, UCB])
-def test_a_rollback_restores_the_model_and_keeps_the_waiting_rows(rows, kind):
-    service, X = Service.open("model", model := kind(seed=1), keep=2), [x for x, _ in rows[:100]]
+def test_a_rollback_restores_the_model_and_keeps_the_waiting_rows(rows, kind, log):
+    service = Service.open("model", model := kind(seed=1), log=log, keep=2)
+    X = [x for x, _ in rows[:100]]
     service.learn_many(*zip(*rows[:900], strict=True))
     service.predict(X[0], "old")
     service.save()
@@ -178,7 +184,7 @@ def test_a_rollback_restores_the_model_and_keeps_the_waiting_rows(rows, kind):
     assert model.predict_proba_many(X, calibrated=True)[:, :2] == pytest.approx(good, abs=0.02)
     assert (service.health()["n_learned"], service.health()["n_waiting"]) == (900, 401)
     service.save()
-    service = Service.open("model")
+    service = Service.open("model", log=log)
     assert service.label("old", rows[0][1]) and all(
         service.label(at, rows[at][1]) for at in range(400)
     )
@@ -227,23 +233,23 @@ def test_what_is_forgotten_is_in_no_checkpoint_and_no_rollback_brings_it_back(ev
     own = events.user_id == "u7x"
     events.loc[own, ["user_id", "amount"]] = "secret-name", amount
     events.loc[own, "id"] = "secret-order-" + events.id[own]
-    service = Service.open("model", RBSRISEA(seed=1), keep=3, **TIMING)
+    service = Service.open("model", RBSRISEA(seed=1), keep=2, **TIMING)
     for part in (events[:1_500], events[1_500:]):
         service.replay(part, "fraud", label_time="known", id="id")
         service.save()
     service.save("backup")
-    first, schema = service.snapshots[0], service._loop.schema
+    first, schema = service.snapshots[-1], service._loop.schema
     schema.read({"user_id": "secret-name"})
     digest = schema.last_row().values[-1]  # by which its rows and its history are found
     assert traces(first)[1:] == [False] + [True] * 3  # ids are stored as hashes
     assert service.forget("user_id", "secret-name") >= own.sum()
     assert not any(service.label(id, False) for id in events.id[own])
     assert service.label(events.id[~own].iloc[-1], True)
-    for path in [service._files.home, *service.snapshots]:
+    for path in [Path("model"), *service.snapshots]:
         assert not any(traces(path))
     with pytest.raises(ValueError, match="forget has erased"):
         service.rollback("backup")
     service.rollback(first)
     assert service.forget("user_id", "secret-name") == 0
     service.save()
-    assert not any(traces(service._files.home))
+    assert not any(traces(Path("model")))

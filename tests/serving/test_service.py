@@ -125,23 +125,26 @@ def test_a_restart_loses_nothing(rows, tmp_path, how):
         restarted.on_drift = events.append
     assert restarted.label(("odd", 1), True) and steady.label(("odd", 1), True)
     assert serve(restarted, rows, 30, 1_555) == serve(steady, rows, 30, 1_555)
-    assert restarted.health() | {"memory_bytes": 0} == steady.health() | {"memory_bytes": 0}
+    own = {"memory_bytes": 0, "log": None, "warnings": []}
+    assert restarted.health() | own == steady.health() | own
     assert events and min(event.row for event in events) > 1_525
     serve(restarted, rows, 10, stop=1_000)  # the delay still isn't taken for the user's own
     assert restarted.health()["label_delay"] == 10
 
 
 def test_a_slow_save_does_not_replace_a_later_one(rows, tmp_path, monkeypatch):
-    def overtaken(service):
+    def overtaken(copy):
         monkeypatch.undo()
-        data = checkpoint.dumps(service)
         service.learn(*rows[0])
-        service.save(tmp_path / "service")
-        return data
+        later.start()
+        later.join(0.2)
+        return checkpoint.dumps(copy)
 
     service = Service()
+    later = threading.Thread(target=service.save, args=[tmp_path / "service"])
     monkeypatch.setattr(checkpoint, "dumps", overtaken)
     service.save(tmp_path / "service")
+    later.join()
     assert Service.open(tmp_path / "service").health()["n_learned"] == 1
 
 

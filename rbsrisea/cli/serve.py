@@ -1,0 +1,135 @@
+"""`rbsrisea serve`"""
+
+import contextlib
+import importlib.util
+import ipaddress
+import json
+import logging
+import os
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rbsrisea._base.spans import parse_span
+from rbsrisea.cli import groups, options
+from rbsrisea.cli.saved import Trusted
+from rbsrisea.cli.terminal import err, printable
+from rbsrisea.serving import Service
+
+TOKEN, LOG = "RBSRISEA_TOKEN", "RBSRISEA_LOG"
+WORKER = "_RBSRISEA_WORKER"  # by which the command tells its workers what to open
+MIN_TOKEN = 16  # characters
+PATIENCE = 300  # seconds for a worker to start, or to answer its supervisor
+
+
+def serve(
+    path: Annotated[Path, typer.Argument(metavar="CHECKPOINT", help="A model or a service.")],
+    host: Annotated[
+        str, typer.Option(help=f"Any but loopback needs a token in {TOKEN}.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on.")] = 8000,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes; one model.")] = 1,
+    log: Annotated[
+        str, typer.Option(envvar=LOG, help="sqlite, or a URL such as redis://host:6379/0.")
+    ] = "sqlite",
+    keep: Annotated[str, typer.Option(help="How far snapshots reach back, or how many.")] = "7d",
+    save_every: Annotated[str | None, typer.Option(help="Also save so often, as 10m.")] = None,
+    threshold: options.Threshold = None,
+    positive: options.Positive = None,
+    time: groups.Time = None,
+    default_label: groups.DefaultLabel = None,
+    default_after: groups.DefaultAfter = None,
+    trusted: Trusted = False,
+) -> None:
+    """Serve a checkpoint over HTTP, and learn from the labels that are sent.
+
+    A setting that is left out stays as it was saved. SIGHUP replaces the workers one by one.
+    """
+    token = os.environ.get(TOKEN)
+    check_token(host, token)
+    if not all(map(importlib.util.find_spec, ("fastapi", "prometheus_client", "uvicorn"))):
+        raise ValueError("this command needs rbsrisea's `serve` extra")
+    import uvicorn
+
+    opening = {"path": str(path), "log": log, "trusted": trusted, "save_every": save_every}
+    opening["keep"] = int(keep) if keep.isdecimal() else keep
+    # Once, here: a fault is then one line, and the workers find their kernels compiled.
+    with Service.open(**opening) as service:  # type: ignore[arg-type]
+        _configure(service, threshold, positive, time, default_label, default_after)
+        if not service.health()["n_learned"]:
+            err.print(printable(f"{path} has learned nothing yet, so it starts without answers."))
+    del service
+    os.environ[WORKER] = json.dumps({"opening": opening, "host": host})
+    with contextlib.ExitStack() as stack:
+        if workers > 1:
+            folder = tempfile.TemporaryDirectory(prefix="rbsrisea-metrics-")
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(folder)
+        uvicorn.run(
+            f"{__name__}:{worker.__name__}",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            access_log=False,
+            timeout_worker_healthcheck=PATIENCE,
+        )
+
+
+def check_token(host: str, token: str | None) -> None:
+    """Whoever can send labels steers the model."""
+    if token is not None and len(token) < MIN_TOKEN:
+        raise ValueError(f"{TOKEN} must have at least {MIN_TOKEN} characters")
+    try:
+        is_loopback = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        is_loopback = host == "localhost"
+    if not (token or is_loopback):
+        raise ValueError(f"--host {host} lets other machines in, so set a secret in {TOKEN}")
+
+
+def _configure(
+    service: Any,
+    threshold: str | None,
+    positive: str | None,
+    time: str | None,
+    default_label: str | None,
+    default_after: str | None,
+) -> None:
+    with service._editing() as inner:
+        model = inner._model
+        if (threshold, positive) != (None, None) and not hasattr(model, "threshold"):
+            raise ValueError(f"--threshold and --positive don't apply to {type(model).__name__}")
+        if threshold is not None and options.parse_threshold(threshold) != model.threshold:
+            model.threshold = options.parse_threshold(threshold)
+        if positive is not None and _label(positive, model) != model.positive:
+            model.positive = _label(positive, model)
+        given = {
+            "time": time,
+            "default_label": default_label and _label(default_label, model),
+            "default_after": default_after and parse_span(default_after),
+        }
+        settings = {name: value for name, value in given.items() if value is not None}
+        inner._configure(inner._settings._replace(**settings))
+
+
+def _label(text: str, model: Any) -> Any:
+    """A model without classes will get its labels as JSON, where `false` and `0` are no text."""
+    flags = text.lower() in ("true", "false")
+    return options.parse_label(text, model.classes or [False if flags else 0])
+
+
+def worker() -> Any:
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+    from rbsrisea.serving.http import create_app
+
+    logging.basicConfig(format="%(levelname)s: [%(process)d] %(message)s")
+    logging.getLogger("rbsrisea").setLevel(logging.INFO)
+    given, token = json.loads(os.environ[WORKER]), os.environ.get(TOKEN)
+    app = create_app(Service.open(**given["opening"]), token)
+    if not token:  # or a web page could reach loopback under its own site's name
+        hosts = ["localhost", "127.0.0.1", "[::1]", given["host"]]
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts)
+    return app
