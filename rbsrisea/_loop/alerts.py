@@ -129,9 +129,9 @@ def note_served(alerts: Alerts, example: Example, spends: bool, now: float, lead
         _pass_time(alerts, min(periods + lead / alerts.span, periods // 1 + LAST_MOMENT))
         logit = math.log((score + 1e-30) / (1 - score + 1e-30))
         level = min(max(int((logit + LOGIT_RANGE) * LEVELS / (2 * LOGIT_RANGE)), 0), LEVELS - 1)
-        alerts.rhythm[min(int(alerts.periods % 1 * PHASES), PHASES - 1), level] += 1
-        alerts.spent += alert and spends
         is_ahead = _is_ahead(alerts, example.time)
+        alerts.rhythm[min(int(alerts.periods % 1 * PHASES), PHASES - 1), level] += not is_ahead
+        alerts.spent += alert and spends
         alerts.spent_ahead = (alerts.spent_ahead + (alert and spends)) * is_ahead
         alerts.until_refit *= not alert
     alerts.n_scores += 1

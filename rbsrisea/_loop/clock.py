@@ -68,7 +68,7 @@ def tick(clock: Clock, time: float, is_trusted: bool) -> int:
         if clock.n_ahead >= _witnesses(clock, agreed):
             n_witnesses, clock.n_ahead = clock.n_ahead - 1, 0
             move(clock, time if time - agreed < STRIDE * clock.pace else agreed, n_witnesses)
-    elif clock.latest - time > FAR * clock.pace:
+    elif clock.latest - time > FAR * clock.pace * (clock.n_laps > 2):  # a leap may fill a first lap
         _fall_behind(clock, time)
     else:
         clock.n_strays += clock.n_ahead
@@ -83,9 +83,10 @@ def _fall_behind(clock: Clock, time: float) -> None:
     """Turn back once more rows disagree than have come since the last leap, if they agree."""
     clock.lowest = min(clock.lowest, time) if clock.n_behind else time
     clock.highest = max(clock.highest, time) if clock.n_behind else time
+    n_agreed = clock.n_rows - clock.n_behind - clock.leapt_at
     clock.n_behind += 1
     clock.n_strays += 1
-    if clock.n_behind >= min(clock.n_rows - clock.leapt_at, MAX_DISSENTERS):
+    if clock.n_behind >= min(n_agreed, MAX_DISSENTERS):
         if clock.latest - clock.highest > 4 * (clock.highest - clock.lowest):
             clock.latest, clock.offset, clock.n_ahead = time, clock.now - time, 0
             clock.lap_time, clock.lap_row = time, clock.n_rows
@@ -106,7 +107,7 @@ def move(clock: Clock, time: float, n_witnesses: int) -> None:
     clock.latest, clock.now, clock.moved_at = (
         time,
         max(clock.now, time + clock.offset),
-        clock.n_rows,
+        clock.n_rows - n_witnesses,
     )
     n_rows = clock.n_rows - clock.lap_row
     if clock.lap_time == -np.inf:

@@ -13,7 +13,7 @@ from rbsrisea._native.struct import Struct, link, record, scratch
 from rbsrisea._schema import Rows
 from rbsrisea._schema.rows import CLOCK
 
-LESSON = record(serial="i8", code="i8", weight="f8")
+LESSON = record(serial="i8", code="i8", weight="f8", delay="i8")
 
 
 class Relay(Struct):
@@ -35,8 +35,8 @@ class Relay(Struct):
 class Relayed(Learner):
     """A correction is learned as one more row, since these models can't take a label back."""
 
-    def connect(self, n_seen: int, **kernels: object) -> None:
-        self.relay = relay = Relay(n_seen=n_seen)
+    def connect(self, n_seen: int, delay: int = 0, **kernels: object) -> None:
+        self.relay = relay = Relay(n_seen=n_seen, delay=delay)
         self.make_room(1, 0)
         self.steps = self.make_steps(relay.example, relay, **_STEPS | kernels)
 
@@ -113,6 +113,7 @@ def _learn(relay: Relay, code: int, before: int) -> bool:
             relay.starts[relay.n_lessons],
         )
         lesson["serial"], lesson["code"], lesson["weight"] = example.serial, code, example.weight
+        lesson["delay"] = relay.delay
         for cell in range(example.size):
             if example.columns[cell] < CLOCK:
                 relay.columns[end], relay.values[end] = example.columns[cell], example.values[cell]

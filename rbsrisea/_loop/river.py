@@ -49,7 +49,7 @@ class RiverModel(Saved):
     def __init__(self, model: Any) -> None:
         self.model, self.schema, self.labels = model, Schema(), Labels()
         self.rows: dict[int, Row] = {}  # by serial
-        self.n_learned = 0
+        self.n_learned = self.delay = 0
         self.sets_delay = getattr(final_step(model), "label_delay", 0) is None
         self._attach()
 
@@ -89,8 +89,8 @@ class RiverLearner(Relayed):
         self._for_predicting = _accepted(method or self.core.predict_one)
         self.takes_weights = bool(_accepted(self.core.learn_one)({"w": 1}))
         self._coming: list[Row] = []
-        self._delay, self._sweep_at = 0, 0
-        self.connect(queue.n_seen, read=_decline)
+        self._sweep_at = 0
+        self.connect(queue.n_seen, max(queue.delays.median, 0), read=_decline)
         self.make_room(MAX_LESSONS, MAX_LESSONS)
         self.relay.grow({"answers": 1})
 
@@ -153,9 +153,9 @@ class RiverLearner(Relayed):
 
     def teach(self, lessons: np.ndarray) -> None:
         owner, names = self.owner, self.labels.names
-        if owner.sets_delay and self.relay.delay != self._delay:
-            self.core.label_delay = self._delay = self.relay.delay
-        for serial, code, weight in lessons.tolist():
+        for serial, code, weight, delay in lessons.tolist():
+            if owner.sets_delay and delay != owner.delay:
+                self.core.label_delay = owner.delay = delay
             if serial not in owner.rows:  # an active learner didn't ask for it
                 continue
             x, keywords = owner.rows[serial]

@@ -1,7 +1,8 @@
 """Read and write Python's objects from kernels, through CPython's stable C API.
 
 In Python, unpacking a row and packing its answer take longer than the model does. Kernels know an
-object by its address. So callers keep the objects alive, and these kernels must hold the GIL.
+object by an opaque handle, which is its address. So callers keep the objects alive, and these
+kernels must hold the GIL.
 """
 
 import ctypes
@@ -14,7 +15,7 @@ from numba.cpython.unsafe import numbers
 from rbsrisea._native.jit import inner
 from rbsrisea._native.struct import address_of
 
-address = id
+handle = id  # for an object that a kernel finds in an array; other objects are passed as they are
 trailing_zeros: Any = numbers.trailing_zeros
 _OBJECT = types.intp
 _external: Any = types.ExternalFunction
@@ -44,8 +45,8 @@ _INT, _TEXT = 1 << 24, 1 << 28  # the flags of their subclasses
 _TYPE_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
 
 
-def addresses(objects: np.ndarray) -> np.ndarray:
-    """Copy the addresses that an array of objects holds."""
+def handles(objects: np.ndarray) -> np.ndarray:
+    """The handle of each object in an array."""
     data = ctypes.string_at(address_of(objects := np.ascontiguousarray(objects)), objects.nbytes)
     return np.frombuffer(data, np.intp).reshape(objects.shape)
 

@@ -46,12 +46,10 @@ class ScalarField(_Field):
         """Python reads these in half the time of a descriptor that is written in Python."""
         at, read, write = self.offset, _FLOAT.unpack_from, _FLOAT.pack_into
         if type(self.default) is int:
-            return property(
-                lambda s: s.word_table[at], lambda s, value: setitem(s.word_table, at, value)
-            )
+            return property(lambda s: s._table[at], lambda s, value: setitem(s._table, at, value))
         return property(
-            lambda s: read(s.word_table, 8 * at)[0],
-            lambda s, value: write(s.word_table, 8 * at, value),
+            lambda s: read(s._table, 8 * at)[0],
+            lambda s, value: write(s._table, 8 * at, value),
         )
 
 
@@ -130,10 +128,10 @@ class LinkField(_Field):
 @dataclass
 class ObjectField(_Field):
     def write(self, table: Words, value: Any, owners: dict[str, Any]) -> None:
-        owners[self.name], table[self.offset] = value, id(value)
+        table[self.offset], owners[self.name] = id(value), value
 
     def __set__(self, struct: Any, value: Any) -> None:
-        struct.update(**{self.name: value})
+        self.write(struct._table, value, vars(struct))
 
 
 @dataclass
@@ -212,7 +210,7 @@ class Struct:
     and a field that a checkpoint lacks starts as in a new struct.
     """
 
-    __slots__ = ("__dict__", "address", "word_table")  # kernels find the address at `FIRST_FIELD`
+    __slots__ = ("__dict__", "address")  # kernels find the address at `FIRST_FIELD`
     fields: ClassVar[dict[str, Any]]
     _arrays: ClassVar[dict[str, ArrayField]]
     _links: ClassVar[dict[str, LinkField]]
@@ -231,8 +229,8 @@ class Struct:
                 setattr(cls, name, each.as_property())
 
     def __init__(self, sizes: Mapping[str, int] | None = None, **values: Any) -> None:
-        self.word_table = self._blank[:]
-        self.address = self.word_table.buffer_info()[0]
+        self._table = self._blank[:]
+        self.address = self._table.buffer_info()[0]
         for name, each in self._arrays.items():
             if name not in values:
                 values[name] = each.make(each.shape(sizes, each.least) if sizes else each.least)
@@ -243,10 +241,10 @@ class Struct:
 
     def update(self, **values: Any) -> None:
         """Set fields in one step, which neither Ctrl-C nor another thread can cut."""
-        table, owners = self.word_table[:], vars(self).copy()
+        table, owners = self._table[:], vars(self).copy()
         for name, value in values.items():
             self.fields[name].write(table, value, owners)
-        self.word_table[:], self.__dict__ = table, owners
+        self._table[:], self.__dict__ = table, owners
 
     def grow(self, sizes: Mapping[str, int]) -> Self:
         """Give axes these lengths, here and in the structs that this one links to."""

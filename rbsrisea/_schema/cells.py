@@ -6,18 +6,19 @@ A long whole number gets a negative hash there, its *tag*, which serves only to 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from rbsrisea._native import objects
-from rbsrisea._native.entry import row_entry
+from rbsrisea._native.entry import Object, row_entry
 from rbsrisea._native.jit import inner
-from rbsrisea._native.struct import Struct, record, scratch
+from rbsrisea._native.struct import Struct, record, reference, scratch
 from rbsrisea._schema.rows import CLOCK
 from rbsrisea._schema.text import SENTENCE
 from rbsrisea._schema.values import LARGEST, Moment
 
-# What a value is. An `OBJECT` must be asked its meaning, and a table's column holds its address.
+# What a value is. An `OBJECT` must be asked its meaning, and a table's column holds its handle.
 NUMBER, WHOLE, STRING, TIME, GAP, OBJECT = range(6)
 KINDS: dict[type, int] = {
     **dict.fromkeys((float, np.float64, np.float32, bool, np.bool_), NUMBER),
@@ -62,13 +63,14 @@ class Reader(Struct):
     """What kernels know of a schema, and the row that they are reading."""
 
     features: np.ndarray = scratch(FEATURE, "features")
-    places: int = scratch()  # a dict from names to places among the features
+    places: Any = reference()  # a dict from names to places among the features
     n_places: int = scratch()
+    n_indexed: int = scratch()  # of the schema's columns
     order: np.ndarray = scratch("i4", "features")  # the places of the latest dict's names
-    phrases: int = scratch()  # a dict of the new texts, by name, if the row was declined for those
-    kinds: int = scratch()  # `KINDS`
-    meaning: int = scratch()  # the functions that read an object, and a string that may be a date
-    read_date: int = scratch()
+    phrases: Any = reference()  # the new texts, by name, if the row was declined for those
+    kinds: Any = reference()  # `KINDS`
+    meaning: Any = reference()  # the functions that read an object, and a string that may be a date
+    read_date: Any = reference()
     zones: int = scratch()  # whether a calendar is that of its time's own zone
     takes_tags: int = scratch()
     full: int = scratch()  # whether a new name would share a column
@@ -117,14 +119,14 @@ def _digest(start: int, length: int, column: int) -> float:
 
 
 @row_entry
-def _digest_text(text: int, length: np.ndarray, column: int) -> float:
+def _digest_text(text: Object, length: np.ndarray, column: int) -> float:
     start = objects.utf8(text, length)
     return _digest(start, length[0], column) if start else 0.0
 
 
 def digest_of(text: str, column: int = CLOCK) -> int:
     """A string's hash in an id's column, or by default the digest that may be stored for it."""
-    return int(_digest_text.compiled(objects.address(text), np.zeros(1, np.int64), column))
+    return int(_digest_text.compiled(text, np.zeros(1, np.int64), column))
 
 
 @inner
@@ -356,8 +358,8 @@ def _finish(reader: Reader, read: bool, mode: int) -> bool:
 
 
 @inner
-def read_dict(reader: Reader, x: int, mode: int) -> bool:
-    """Add the cells of the dict at the address `x`, and collect them. False declines it."""
+def read_dict(reader: Reader, x: Object, mode: int) -> bool:
+    """Add a dict's cells, and collect them. False declines it."""
     cursor, read, nth = reader.cursor, True, 0
     cursor[0] = 0
     _begin(reader)
@@ -369,7 +371,7 @@ def read_dict(reader: Reader, x: int, mode: int) -> bool:
 
 
 @row_entry
-def read_row(reader: Reader, x: int, derived: int, mode: int) -> bool:
+def read_row(reader: Reader, x: Object, derived: Object, mode: int) -> bool:
     """Read a dict, beside the columns that the schema has `derived` from its strings."""
     _put_all(reader, derived)
     return read_dict(reader, x, mode)
@@ -378,11 +380,11 @@ def read_row(reader: Reader, x: int, derived: int, mode: int) -> bool:
 @row_entry
 def read_rows(
     reader: Reader,
-    dicts: int,
+    dicts: Object,
     table: tuple[np.ndarray, ...],
     rows: tuple[np.ndarray, ...],
     row: int,
-    derived: int,
+    derived: Object,
     usual_mode: int,
 ) -> int:
     """Read a list of dicts, or else a table, from `row` on. Stop at a row that is declined.
@@ -394,11 +396,11 @@ def read_rows(
     starts, names, numbers, kinds, offsets, places = table
     ends, columns, values = rows
     items = numbers.view(np.int64)
+    derived_row = row if derived else -1
     while row < len(ends) - 1:
-        read, mode = True, TRUSTING if derived else usual_mode
-        if derived:
+        read, mode = True, TRUSTING if row == derived_row else usual_mode
+        if row == derived_row:
             _put_all(reader, derived)
-            derived = 0
         if dicts:
             read = read_dict(reader, objects.list_item(dicts, row), mode)
         else:

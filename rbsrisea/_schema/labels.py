@@ -18,7 +18,7 @@ _PLAIN = {bool, int, float, str}  # not their subclasses, such as enums, which N
 class Labels(Saved):
     """Codes follow first appearance, so results don't depend on what the classes are called.
 
-    Kernels hold the addresses of `codes` and `classes`, so those change only in place.
+    Kernels refer to `codes` and `classes`, so those change only in place.
     """
 
     closed = False  # whether the classes were declared, so that any other label is refused

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rbsrisea._native.objects import address
+from rbsrisea._native.objects import handle
 from rbsrisea._native.struct import roomy
 from rbsrisea._schema import cells
 from rbsrisea._schema.cells import CALENDAR, FEATURE, LEARNING, PREDICTING, TRUSTING, Reader
@@ -33,7 +33,7 @@ class Schema(Columns):
 
     _working = (
         *Columns._working,
-        *("reader", "places", "seasons", "_names", "_known", "_phrases", "_n_indexed"),
+        *("reader", "places", "seasons", "_names", "_known", "_phrases"),
     )
 
     def _attach(self) -> None:
@@ -41,10 +41,10 @@ class Schema(Columns):
         self._phrases: dict[Hashable, str] = {}
         self.reader = Reader(
             None,
-            phrases=address(self._phrases),
-            kinds=address(cells.KINDS),
-            meaning=address(_legacy_meaning if self.legacy else meaning),
-            read_date=address(read_date),
+            phrases=self._phrases,
+            kinds=cells.KINDS,
+            meaning=_legacy_meaning if self.legacy else meaning,
+            read_date=read_date,
             zones=not self.legacy,
         )
         self._reindex()
@@ -62,7 +62,7 @@ class Schema(Columns):
 
     def knows(self, x: dict[Any, Any]) -> bool:
         """Whether learning a row would add nothing. If so, its cells are left in `reader`."""
-        return cells.read_row.compiled(self.reader, address(x), address(b""), LEARNING)
+        return cells.read_row.compiled(self.reader, x, b"", LEARNING)
 
     def read(self, x: Mapping[Any, Any], learn: bool = False) -> None:
         """Leave a row's cells in `reader`."""
@@ -71,10 +71,10 @@ class Schema(Columns):
         mode = LEARNING if learn else PREDICTING
         if type(x) is not dict:
             self._read_slowly(x, learn)
-        elif not cells.read_row.compiled(self.reader, address(x), address(b""), mode):
+        elif not cells.read_row.compiled(self.reader, x, b"", mode):
             if self._phrases:
                 derived = self._read_phrases(learn)
-                cells.read_row.compiled(self.reader, address(x), address(derived), TRUSTING)
+                cells.read_row.compiled(self.reader, x, derived, TRUSTING)
             else:
                 self._read_slowly(x, learn)
 
@@ -84,7 +84,7 @@ class Schema(Columns):
         finally:
             self._index()
         derived = self._pack_derived(plain.derived, learn)
-        cells.read_row.compiled(self.reader, address(plain.x), address(derived), TRUSTING)
+        cells.read_row.compiled(self.reader, plain.x, derived, TRUSTING)
 
     def _read_phrases(self, learn: bool) -> bytes:
         """The columns of the texts that were all that the kernels didn't know of a row."""
@@ -162,9 +162,8 @@ class Schema(Columns):
                 places = np.array([self.places.get(name, -1) for name in batch.names], np.int32)
                 table = *batch[1:6], places
             out = ends, columns, values
-            first = 0 if derived is None else address(derived)
             row = cells.read_rows.compiled(
-                reader, address(batch) * dicts, table, out, row, first, mode
+                reader, batch if dicts else None, table, out, row, derived, mode
             )
             if row == size:
                 return Rows(ends, columns[: ends[-1]], values[: ends[-1]])
@@ -181,15 +180,15 @@ class Schema(Columns):
             values[start:stop], ends[row] = reader.values[: reader.size], stop
 
     def _reindex(self) -> None:
-        # The kernels hold these dicts' addresses, so they must see no features until all is set.
-        self.reader.n_places, self.reader.places = 0, address(_NOTHING)
+        # The kernels hold handles of these dicts, so they must see no features until all is set.
+        self.reader.n_places, self.reader.places = 0, _NOTHING
         self._phrases.clear()
         self.places: dict[Hashable, int] = {}
         self._names: list[Hashable] = []  # by place
         self.reader.order[:] = 0
         self.seasons: list[int] = []  # the columns that hold one
         self._known: dict[Hashable, dict[str | float, bytes]] = {}
-        self._n_indexed = -1  # columns
+        self.reader.n_indexed = -1  # columns
         self._changed = dict.fromkeys([*self.ids, *self.texts, *self.zeroed])
         if self.clock is not None:
             self._changed[self.clock] = None
@@ -209,10 +208,10 @@ class Schema(Columns):
     def _index_columns(self) -> None:
         """Index the columns that were added, and the features that have changed."""
         reader, n_columns = self.reader, len(self.columns)
-        if n_columns == self._n_indexed and not self._changed:
+        if n_columns == self.reader.n_indexed and not self._changed:
             return
-        reader.n_places, reader.places = 0, address(_NOTHING)
-        n_added = n_columns - max(self._n_indexed, 0)
+        reader.n_places, reader.places = 0, _NOTHING
+        n_added = n_columns - max(self.reader.n_indexed, 0)
         added = list(itertools.islice(reversed(self.columns.items()), n_added))
         names = [
             (name, part) if name is None and part is not None else name
@@ -220,7 +219,7 @@ class Schema(Columns):
             if not (type(part) is tuple and part[0] == "word" and name in self.places)
         ]
         names += self._changed
-        if n_columns >= MAX_COLUMNS > self._n_indexed:
+        if n_columns >= MAX_COLUMNS > self.reader.n_indexed:
             names += self.places
         for name in (names := list(dict.fromkeys(names))):
             if name not in self.places:
@@ -239,8 +238,8 @@ class Schema(Columns):
         reader.clock_unit = self.clock_unit or 1.0
         reader.clock_calendar = self.columns.get((self.clock, ("calendar", CALENDAR[0])), -1)
         reader.full = n_columns >= MAX_COLUMNS
-        reader.places, reader.n_places = address(self.places), len(self.places)
-        self._n_indexed, self._changed = n_columns, {}
+        reader.places, reader.n_places = self.places, len(self.places)
+        self.reader.n_indexed, self._changed = n_columns, {}
 
     def _make_room(self) -> None:
         reader = self.reader
@@ -275,10 +274,10 @@ class Schema(Columns):
             "may_be_text": self.may_be_text(name),
             "has_digests": name in self.hidden,
             "has_zero": name in self.zeroed,
-            "known": address(
+            "known": handle(
                 self._known.setdefault(name, {}) if self.has_strings(name) else _NOTHING
             ),
-            "name": address(name),
+            "name": handle(name),
         }
         return tuple(fields.get(field, 0) for field in FEATURE.names or ())
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
-from rbsrisea._native.objects import addresses
+from rbsrisea._native.objects import handles
 from rbsrisea._schema.cells import EXACT, NUMBER, OBJECT, TIME
 from rbsrisea._schema.values import Moment, is_missing, meaning, seconds, spell
 
@@ -23,7 +23,7 @@ class Table(NamedTuple):
     names: Sequence[Hashable]
     starts: np.ndarray
     cell_names: np.ndarray  # places among `names`; empty where every row has them all
-    cells: np.ndarray  # numbers, or the bits of an object's address
+    cells: np.ndarray  # numbers, or the bits of an object's handle
     kinds: np.ndarray  # of each name's cells
     offsets: np.ndarray  # of each cell's time from UTC; empty where none has one
     row: Callable[[int], dict[Any, Any]]  # it keeps the objects alive, too
@@ -230,7 +230,7 @@ def _from_columns(names: Sequence[Hashable], columns: list[Any], size: int) -> T
             cells[:, at] = column
         else:
             columns[at] = column.astype(object, copy=False)
-            cells[:, at].view(np.int64)[:], kinds[at] = addresses(columns[at]), OBJECT
+            cells[:, at].view(np.int64)[:], kinds[at] = handles(columns[at]), OBJECT
     pairs = list(zip(names, columns, strict=True))
     table = _grid(names, cells, kinds, lambda at: {name: column[at] for name, column in pairs})
     return table._replace(offsets=offsets)

@@ -42,6 +42,7 @@ class ChunkEnsemble(ChunkLearner):
         "_buffer": "buffer",
         "_n_buffered": "n_buffered",
         "_counts": "counts",
+        "_codes_by_rank": "codes_by_rank",
         "_width": "width",
         "_n_classes": "n_classes",
     }
@@ -58,11 +59,15 @@ class ChunkEnsemble(ChunkLearner):
         self._rng = np.random.default_rng(seed)
         self._buffer: list[tuple[Rows, np.ndarray]] = []
         self._n_buffered = 0
-        self._counts = np.zeros(0, np.int64)  # rows learned, by class code
+        self._counts = np.zeros(0, np.int64)  # rows learned, by class
+        # Members know classes in the order of their learning. A label's own code won't do, since a
+        # table gives codes to labels that have yet to arrive.
+        self._codes_by_rank: list[int] = []
         self._width = self._n_classes = 0  # as of the last chunk
 
     def _attach(self) -> None:
         super()._attach()
+        vars(self).setdefault("_codes_by_rank", [*range(len(self._counts))])
         if isinstance(held := self._held, tuple):  # as formats 1 and 2 saved them
             self._held = None
             self._test_then_train(Batch(*held, NO_WEIGHTS), held[0].size, False)
@@ -134,16 +139,19 @@ class ChunkEnsemble(ChunkLearner):
         return _Relayed(self, queue.n_seen)
 
     def _predict(self, rows: Rows, calibrated: bool) -> Answers:
-        proba, block = np.zeros((rows.size, len(self._labels))), dense_block(self._width)
+        by_code, codes = np.zeros((rows.size, len(self._labels))), np.array(self._codes_by_rank)
         if not self.n_learned:
-            return proba, np.full(rows.size, NO_CLASS)
+            return by_code, np.full(rows.size, NO_CLASS)
+        proba, block = np.zeros((rows.size, len(codes))), dense_block(self._width)
         if not self.n_members:
-            proba[:, : len(self._counts)] = self._counts / self._counts.sum()
+            proba[:] = self._counts / self._counts.sum()
         for start in range(0, rows.size * bool(self.n_members), block):
             poll = self.poll(rows.cut(start, min(start + block, rows.size)).dense(self._width))
             votes = poll.vote(self.voters(), self.hard_votes)
             proba[start : start + block, : votes.shape[1]] = votes
-        return proba, _settle_ties(proba)
+        chosen = codes[_settle_ties(proba)]
+        by_code[:, codes] = proba
+        return by_code, chosen
 
     def _run(self, batch: Batch, calibrated: bool | None) -> Answers:
         learner = _Relayed(self, 0)
@@ -153,9 +161,11 @@ class ChunkEnsemble(ChunkLearner):
         return answers
 
     def _take(self, rows: Rows, codes: np.ndarray) -> None:
+        ranks = {code: rank for rank, code in enumerate(self._codes_by_rank)}
+        codes = np.array([ranks.setdefault(code, len(ranks)) for code in codes.tolist()])
         counts = np.bincount(codes, minlength=len(self._counts))
         counts[: len(self._counts)] += self._counts
-        self._counts = counts
+        self._counts, self._codes_by_rank = counts, [*ranks]
         self._buffer.append((rows, codes))
         self._n_buffered += rows.size
         if self._n_buffered >= self.chunk_size:

@@ -18,6 +18,7 @@ from rbsrisea.ensemble.members.family import FIRST_SIGNAL
 
 STREAM = object()  # in the place of a feature, for the whole stream's recent labels
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+SPANS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 N_WORDS = 3
 LONGEST = 40  # characters of a value
 
@@ -96,17 +97,16 @@ class Wording:
         if kind == "part":
             return f"{name}: {self._calendar(name, details[0])}"
         if kind == "norm":
-            other, at = (
-                self.id_names[details[0]],
-                self._entity(details[0]) if details[0] else _history.STREAM,
-            )
-            mean = float(self.state.history.norms[at, details[1]]) if at >= 0 else math.nan
+            other, history = self.id_names[details[0]], self.state.history
+            own = float(self.state.tracker.dense[history.norm_columns[details[1]]])
+            distance = self._signal(history.norm_places[*details])
+            mean = math.copysign(math.log1p(abs(own)), own) - distance
             usual = math.copysign(math.expm1(abs(mean)), mean)
             whose = f"{other} {_show(self.x.get(other))}" if details[0] else "the stream lately"
             return shown if math.isnan(usual) else f"{shown}, where {whose} has about {usual:.4g}"
         if kind == "value" or self.schema.is_text(name):
             return shown
-        return f"{shown}: {self._history(self._entity(self.schema.ids[name] - CLOCK), *details)}"
+        return f"{shown}: {self._history(self.schema.ids[name] - CLOCK, *details)}"
 
     def _has(self, name: Hashable, part: Any) -> bool:
         return not math.isnan(self.state.tracker.dense[self.schema.columns[name, part]])
@@ -121,24 +121,37 @@ class Wording:
             return f"on a {WEEKDAYS[int(value)]}"
         return f"around {dt.date(2000, int(value) + 1, 1):%B}"
 
+    def _span(self, length: float) -> str:
+        if self.schema.clock not in self.x:
+            return f"{length:,.0f} rows"
+        if self.schema.clock_unit is None:
+            return f"{length:,.4g}"
+        seconds = length * self.schema.clock_unit
+        name, size = next(
+            (n, size) for n, size in SPANS.items() if seconds >= 2 * size or size == 1
+        )
+        return f"{seconds / size:,.0f} {name}"
+
     def _entity(self, feature: int) -> int:
         example = self.state.example
         cells = np.flatnonzero(example.columns[example.n_plain : example.size] == CLOCK + feature)
         return int(self.state.history.found[cells[0]]) if len(cells) else -1
 
-    def _history(self, at: int, kind: int | None = None) -> str:
-        history = self.state.history
-        if at < 0:
+    def _signal(self, place: int) -> float:
+        """As the row had it when it was scored. The history may have counted the row since."""
+        example = self.state.example
+        return float(example.signals[place]) if 0 <= place < example.n_signals else math.nan
+
+    def _history(self, feature: int, kind: int | None = None) -> str:
+        history, at = self.state.history, self._entity(feature)
+        places = history.places[feature, 0]
+        if at < 0 or self._signal(places[_history.HABIT]) == 0:
             return "not seen before"
-        entity = history.entities[at]
-        idle = self.state.example.serial - entity["seen_row"]
         if kind == _history.SINCE_SEEN:
-            return f"last seen {idle:,.0f} rows ago"
-        if kind == _history.BURST:
-            count = entity["burst"] * math.exp(-idle / TUNING.burst_span)
-            return f"about {count:,.0f} of the last {TUNING.burst_span:,.0f} rows"
-        if kind == _history.HABIT:
-            return f"seen {entity['n_rows']:,.0f} times"
+            return f"last seen {self._span(self._signal(places[kind]))} ago"
+        if kind is not None:
+            span = TUNING.burst_span if kind == _history.BURST else TUNING.habit_span
+            return f"about {self._signal(places[kind]):,.0f} of the last {span:,.0f} rows"
         counts = history.counts[at, :, _history.LONG]  # old labels have faded from these
         own, total = round(float(counts[self.rank])), round(float(counts.sum()))
         which = "positive" if self.is_positive else repr(self.label)

@@ -6,15 +6,18 @@ from typing import Any
 from rbsrisea.ensemble import RBSRISEA
 
 
-def apply_parameters(saved: Any, passed: Any) -> None:
-    """A parameter that `passed` leaves out stays as it was saved. The seed only starts a model."""
+def apply_parameters(saved: Any, passed: Any) -> bool:
+    """A parameter that `passed` leaves out stays as it was saved. The seed only starts a model.
+
+    Return whether anything has changed.
+    """
     if type(saved) is not type(passed):
         raise ValueError(
             f"the checkpoint holds a {type(saved).__name__}, not a {type(passed).__name__}: "
             "pass no model to go on with it, or open another path"
         )
     if not hasattr(passed, "_get_params"):
-        return
+        return False
     old, new = saved._get_params(), passed._get_params()
     defaults = {
         name: each.default for name, each in inspect.signature(type(passed)).parameters.items()
@@ -39,6 +42,7 @@ def apply_parameters(saved: Any, passed: Any) -> None:
         saved._labels.declare(classes)
     for name in changes:
         setattr(saved, name, getattr(passed, name))
+    return bool(changes or classes)
 
 
 def _text(value: Any) -> str:

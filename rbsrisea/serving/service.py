@@ -384,7 +384,7 @@ class Service:
     def _redeploy(self, model: Any) -> None:
         """Take the parameters of a model that a restart has passed."""
         with self._lock:
-            apply_parameters(self._model, model)
+            self.n_changes += apply_parameters(self._model, model)
             self._configure(self._settings)
 
     @property
