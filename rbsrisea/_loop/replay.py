@@ -123,7 +123,7 @@ def _encode(
 
     def check(rows: Rows) -> None:
         shown, steady = _read_clock(loop, rows, context)
-        if labels is not None and steady is not shown:
+        if (labels is not None or context is not ALONE) and steady is not shown:
             wait = np.median(np.nan_to_num(np.maximum(np.maximum(waits, 0), label_times - shown)))
             times.check_order(loop.schema.clock, shown, steady, float(wait), loop.unit)
         found.extend([shown, steady])

@@ -3,21 +3,28 @@
 import os
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import typer
 
-from rbsrisea._schema.batches import dicts
+from rbsrisea._loop import bounds
+from rbsrisea._loop.loop import Loop
+from rbsrisea._loop.replay import Context, replay
+from rbsrisea._schema.batches import cut, dicts
 from rbsrisea.cli import options
 from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.saved import Features, Trusted, open_checkpoint
 from rbsrisea.cli.terminal import err, printable, progress_bar
 from rbsrisea.ensemble import RBSRISEA
+from rbsrisea.ensemble.output.threshold import budget
+from rbsrisea.ensemble.reasons import explain as explain_row
 from rbsrisea.serving.health import plain
 
 MAX_REASONS = 100
+Answers = tuple[np.ndarray, np.ndarray, list[list[str]]]  # by code, with each row's top reasons
 
 
 def predict(
@@ -50,8 +57,6 @@ def predict(
             raise ValueError(f"--threshold doesn't apply to {type(model).__name__}")
         options.check_budget(threshold, model._schema.clock)
         model.threshold = options.parse_threshold(threshold)
-    if "/" in str(rule := getattr(model, "threshold", "")):
-        err.print(f"{rule} is the model's last cut here, not a quota: a Service holds to one.")
     if explain and not isinstance(model, RBSRISEA):
         raise ValueError(f"{type(model).__name__} gives no reasons; only RBSRISEA does")
     features = Features(model)
@@ -78,32 +83,49 @@ def _score(
     for name in set(keep) & set(names):
         raise ValueError(f"can't keep the column {name!r}: the output has its own of that name")
     labels = pa.array([plain(label) for label in model._labels.names])
-    n_rows = 0
+    n_rows, answer = 0, _Budgeted(model) if _has_budget(model) else partial(_answer, model)
     with progress_bar(source.name) as update:
         for X, _ in source.batches():
             if not n_rows:
                 features.check(X, source.name)
-            rows = features.respell(X)
-            proba, chosen = _answer(model, rows)
-            reasons = [pa.array(line, pa.string()) for line in _reasons(model, rows, n_reasons)]
-            answers = dict(zip(names, [labels.take(chosen), *proba.T, *reasons], strict=True))
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # see `check`
+                proba, chosen, tops = answer(features.respell(X), n_reasons)
+            # A column for each rank. It is empty where fewer features speak for the class.
+            lines = ([[*top, None][min(at, len(top))] for top in tops] for at in range(n_reasons))
+            reasons = [pa.array(line, pa.string()) for line in lines]
+            columns = labels.take(chosen), *proba[:, model._labels.order].T, *reasons
+            answers = dict(zip(names, columns, strict=True))
             yield pa.table({name: _column(X, name) for name in keep} | answers), None
             n_rows += len(X)
             update(n_rows, source.progress)
 
 
-def _answer(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Calibrated probabilities by class, and the chosen codes, whatever the batch's size."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `check` names the gaps
-        rows = model._encode_features(X)
-    proba, chosen = model._predict(rows, True)
-    return proba[:, model._labels.order], chosen
+def _answer(model: Any, X: Any, n_reasons: int) -> Answers:
+    tops = [model.explain_one(x).top(n_reasons) for x in dicts(X)] if n_reasons else []
+    return *model._predict(model._encode_features(X), True), tops
 
 
-def _reasons(model: Any, X: Any, n: int) -> list[list[str | None]]:
-    """A column for each rank. It is empty where fewer features speak for the class."""
-    tops = [model.explain_one(x).top(n) for x in dicts(X)] if n else []
-    return [[top[rank] if rank < len(top) else None for top in tops] for rank in range(n)]
+def _has_budget(model: Any) -> bool:
+    return budget(getattr(model, "threshold", None)).alerts > 0
+
+
+class _Budgeted:
+    """A budget is spent as the rows come, so they go through the label loop as in a service."""
+
+    def __init__(self, model: RBSRISEA) -> None:
+        self._model, self._loop, self._context = model, Loop(model), Context()
+        self._loop.configure(model._schema.clock)
+
+    def __call__(self, X: Any, n_reasons: int) -> Answers:
+        tables, tops = [], []
+        for start in range(0, len(X), size := bounds.FEW_ANONYMOUS if n_reasons else len(X) or 1):
+            part = cut(X, start, start + size)
+            tables.append(table := replay(self._loop, part, None, context=self._context))
+            self._context = Context(self._context.n_before + len(part), table.steady[-1])
+            for x in dicts(part) if n_reasons else ():
+                why = explain_row(self._model._ensemble, x, None, self._loop.fetch(x))
+                tops.append(why.top(n_reasons))
+        return np.vstack([t.proba for t in tables]), np.hstack([t.chosen for t in tables]), tops
 
 
 def _column(X: Any, name: str) -> Any:

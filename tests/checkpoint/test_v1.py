@@ -65,24 +65,28 @@ def test_it_predicts_closely_as_it_did(name):
         assert found == pytest.approx(expected, abs=0.1)
 
 
-def gain_in_precision(name, seed):
+def precision(name, seed):
     case, (model, service) = CASES[name], opened(name)
     if isinstance(model, RBSRISEA):
         model._ensemble.reseed(seed)
+    else:
+        model.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
     for waiting in case["waiting"]:
         assert service.label(as_id(waiting["id"]), waiting["label"])
     rows = [timed(x) for x in case["rows"]]
-    twin = checkpoint.loads(checkpoint.dumps(model), case["trusted"])
+    twin = checkpoint.loads(checkpoint.dumps(model), case["trusted"]) if seed == 0 else None
     proba, _ = model.test_then_train(rows, case["labels"], calibrated=True)
-    assert np.array_equal(twin.test_then_train(rows, case["labels"], calibrated=True)[0], proba)
+    if twin is not None:
+        assert np.array_equal(twin.test_then_train(rows, case["labels"], calibrated=True)[0], proba)
     hits, scores = np.array(case["labels"]) == "rare", proba[:, model.classes.index("rare")]
-    return average_precision_score(hits, scores) - case["average_precision"]
+    return average_precision_score(hits, scores)
 
 
-def test_they_go_on_learning_as_well_and_save_again():
-    """Each old score is of one run, and these models are so small that a seed moves it by 0.2."""
-    gains = np.mean([[gain_in_precision(name, seed) for name in CASES] for seed in range(4)], 0)
-    assert gains.mean() > -0.05 and gains.min() > -0.25
+@pytest.mark.parametrize("name", CASES)
+def test_they_go_on_learning_as_well_and_save_again(name):
+    """These models are so small that a seed moves a score by 0.2. So both sides are means of 40."""
+    expected = json.loads((FOLDER / "mean_precision.json").read_text())[name]
+    assert np.mean([precision(name, seed) for seed in range(40)]) > expected - 0.05
 
 
 def test_a_keyed_folder_takes_the_labels_of_its_waiting_rows(tmp_path):

@@ -141,3 +141,17 @@ def test_the_payments_demo_explains_alerts_and_draws_the_seasons(command, monkey
     assert [stretch["concept"] for stretch in ours["stretches"]] == ["usual", "campaign"] * 2
     assert found["alerts"][0]["reasons"]
     assert Path("rbsrisea-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("options", [[], ["--explain", 1]])
+def test_predict_holds_to_a_budget(command, options):
+    X, y = streams.Payments(n_samples=4_000, per_day=200, large_fraud=0.03, seed=1).frame()
+    X = X.drop(columns="label_time")
+    X[:2_600].assign(y=y[:2_600]).to_parquet("past.parquet")
+    X[2_600:].assign(amount=X["amount"] * 9).to_parquet("new.parquet")
+    command("learn", "past.parquet", "-c", "model", "--time", "time", "--threshold", "8/day")
+    command("predict", "new.parquet", "-c", "model", "-o", "out.parquet", *options)
+    found = pd.read_parquet("out.parquet")
+    daily = found.groupby(X["time"][2_600:].dt.date.to_numpy())["prediction"].sum()
+    assert daily.max() == 8 and daily[1:-1].min() >= 6
+    assert not options or found["reason_1"][found["prediction"] == 1].notna().all()
