@@ -1,6 +1,6 @@
 """Time a service on each log: alone, with four processes, through HTTP, and after a kill.
 
-    python scripts/serving_speed.py [--rows 15000] [--parts rate http recovery]
+    python scripts/serving_speed.py [--rows 10000] [--parts rate http recovery]
 
 It needs the `serve` and `redis` extras, and starts `redis-server` on loopback if that is on PATH.
 """
@@ -239,7 +239,7 @@ def put(log, entries, first):
 def main():
     parts = {"rate": rates, "http": through_http, "recovery": recovery}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=15_000)
+    parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--no-redis", action="store_true")
     given = parser.parse_args()

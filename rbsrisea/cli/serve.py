@@ -8,6 +8,7 @@ import logging
 import os
 import tempfile
 from pathlib import Path
+from time import sleep
 from typing import Annotated, Any
 
 import typer
@@ -16,7 +17,7 @@ from rbsrisea._base.spans import parse_span
 from rbsrisea.cli import groups, options
 from rbsrisea.cli.saved import Trusted
 from rbsrisea.cli.terminal import err, printable
-from rbsrisea.serving import Service
+from rbsrisea.serving import LogError, Service
 
 TOKEN, LOG = "RBSRISEA_TOKEN", "RBSRISEA_LOG"
 WORKER = "_RBSRISEA_WORKER"  # by which the command tells its workers what to open
@@ -120,6 +121,16 @@ def _label(text: str, model: Any) -> Any:
     return options.parse_label(text, model.classes or [False if flags else 0])
 
 
+def _open_when_possible(opening: dict[str, Any]) -> Service:
+    """A worker that fails to start would stop the others, which can predict without the log."""
+    while True:
+        try:
+            return Service.open(**opening)
+        except LogError as error:
+            logging.getLogger("rbsrisea.serving").error("%s; this worker waits for it", error)
+            sleep(5)
+
+
 def worker() -> Any:
     from starlette.middleware.trustedhost import TrustedHostMiddleware
 
@@ -128,7 +139,7 @@ def worker() -> Any:
     logging.basicConfig(format="%(levelname)s: [%(process)d] %(message)s")
     logging.getLogger("rbsrisea").setLevel(logging.INFO)
     given, token = json.loads(os.environ[WORKER]), os.environ.get(TOKEN)
-    app = create_app(Service.open(**given["opening"]), token)
+    app = create_app(_open_when_possible(given["opening"]), token)
     if not token:  # or a web page could reach loopback under its own site's name
         hosts = ["localhost", "127.0.0.1", "[::1]", given["host"]]
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts)

@@ -97,8 +97,9 @@ class Archive:
     def save(self, state: Follower, is_first: bool = False) -> Snapshot:
         """Requests may go on meanwhile."""
         copy, before = Copy(state.service), self.note
-        if state.spoiled:
-            raise LogError("a call was interrupted during the save")
+        with state.service._lock:
+            if state.spoiled:
+                raise LogError("a call was interrupted during the save")
         name, there = snapshots.new_name(copy.version), snapshots.checksum(self.home)
         self.log.shelf.save(name, copy)
         note = Note(name, name, self.log.shelf.checksum(name), there)
@@ -147,10 +148,10 @@ class Archive:
     def erase(self, latest: Snapshot, forget: Callable[[Service], bool]) -> None:
         """Drop all entries before the latest snapshot, and change the earlier snapshots."""
         self._trim(latest.position)
-        self.log.scrub()
         for name in (each.name for each in self.snapshots if each != latest):
             if forget(earlier := self.log.shelf.load(name, self.trusted)):
                 self.log.shelf.save(name, earlier)
+        self.log.scrub()
 
     def _holds(self, position: int) -> bool:
         try:

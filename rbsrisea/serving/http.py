@@ -4,14 +4,14 @@ import contextlib
 import hmac
 import json
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
-from pydantic_core import to_json
+from pydantic_core import ValidationError, to_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rbsrisea import __version__
@@ -31,6 +31,9 @@ Value = StrictStr | StrictBool | StrictInt | StrictFloat
 
 class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt "id" would lose the row's label
+
+
+Body = TypeVar("Body", bound=_Body)
 
 
 class Row(_Body):
@@ -137,14 +140,16 @@ def _add_routes(app: FastAPI, service: Service) -> None:
     registry = CollectorRegistry()
     registry.register(Collector(service))
 
-    @app.post("/predict", response_model=Answer)
-    async def predict(row: Row) -> Response:
+    @app.post("/predict", response_model=Answer, openapi_extra=_taking(Row))
+    async def predict(request: Request) -> Response:
         """Predict a row. The same request again is a retry, and counts once."""
+        row = await _read(Row, request)
         return _Json(_answer(service.predict(row.features, row.id, row.weight)))
 
-    @app.post("/label", response_model=Receipt)
-    async def label(body: Label) -> Response:
+    @app.post("/label", response_model=Receipt, openapi_extra=_taking(Label))
+    async def label(request: Request) -> Response:
         """Give a row its label, or correct it."""
+        body = await _read(Label, request)
         return _Json({"status": service.label(body.id, body.label).status})
 
     @app.post("/predict/batch", response_model=Answers)
@@ -184,6 +189,18 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
 
+async def _read(kind: type[Body], request: Request) -> Body:
+    """FastAPI's own way to a body takes longer than the prediction."""
+    if not request.headers.get("content-type", "").lower().startswith("application/json"):
+        raise ValueError("send the body as application/json")  # which a web page's form can't
+    return kind.model_validate_json(await request.body())
+
+
+def _taking(kind: type[BaseModel]) -> dict[str, Any]:
+    content = {"application/json": {"schema": kind.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
 def _answer(answer: Prediction) -> dict[str, Any]:
     proba = {plain(label): share for label, share in answer.proba.items()}
     return {"label": plain(answer.label), "proba": proba, "version": answer.version}
@@ -206,8 +223,10 @@ def _printable(text: Any) -> str:
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, OSError):
         return _Json({"detail": _printable(error)}, 503, {"Retry-After": "1"})
-    if isinstance(error, RequestValidationError):  # its own text would repeat the request
-        faults = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
+    if isinstance(error, RequestValidationError | ValidationError):  # its text repeats the body
+        faults = [
+            f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors()
+        ]
         return _Json({"detail": _printable("; ".join(faults[:5]))}, 422)
     return _Json({"detail": _printable(error)}, 422)
 

@@ -129,9 +129,11 @@ class KeyedService:
         with self.use(key) as service:
             service.learn(x, y, w)
 
-    def explain(self, key: Hashable, x: Mapping[Any, Any], label: Any = None) -> Explanation:
+    def explain(
+        self, key: Hashable, x: Mapping[Any, Any], label: Any = None, id: Any = None
+    ) -> Explanation:
         with self.use(key) as service:
-            return service.explain(x, label)
+            return service.explain(x, label, id)
 
     def health(self, key: Hashable) -> dict[str, Any]:
         with self.use(key) as service:

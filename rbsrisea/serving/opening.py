@@ -30,6 +30,8 @@ class Opening:
     def with_log(self, where: str, seconds: float | None, on_drift: Any) -> Service:
         home = self.path.resolve()
         archive = Archive(open_log(where, home), home, self.retention, self.trusted)
+        if not archive.log.is_local:
+            self._retire_log()
         replica = Replica(archive, self._start, seconds, on_drift)
         try:
             if not replica._is_founder and (self.settings or self.model is not None):
@@ -42,8 +44,7 @@ class Opening:
         return self._opened(replica)
 
     def without_log(self, seconds: float | None, on_drift: Any) -> Service:
-        if log_of(self.path).exists():
-            self._retire_log()
+        self._retire_log()
         files, service = Files(self.path, self.retention), self._start()
         service._attach(on_drift, service.parent_version)
         service._files, service._trusted = files, self.trusted
@@ -51,7 +52,9 @@ class Opening:
         return self._opened(service)
 
     def _retire_log(self) -> None:
-        """Its calls go into the checkpoint. Left there, they would be beyond `forget`."""
+        """Save the calls of a local log, and remove it, or `forget` would miss it."""
+        if not log_of(self.path).exists():
+            return
         refuse_if_served(self.path)
         log = SQLiteLog(home := self.path.resolve())
         Replica(Archive(log, home, self.retention, self.trusted), self._start, None, None).close()

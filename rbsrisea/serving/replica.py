@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from rbsrisea import checkpoint
+from rbsrisea._loop.pages import PAGE_BYTES
 from rbsrisea.checkpoint.locks import Share, share
 from rbsrisea.serving import budgets, edits, forking, history
 from rbsrisea.serving.announcing import Announcements
@@ -34,8 +35,9 @@ from rbsrisea.serving.warming import warm_up
 
 TICK = 0.1  # seconds between an idle replica's looks at the log
 BEAT = 5  # seconds between its signs of life
-# Without `save_every`, a save is due after so long, or so many bytes of entries.
-SAVE_EVERY, SAVE_BYTES = 6 * 3_600, 2**25
+# Without `save_every`, a save is due after so long. It is always due after so many bytes of
+# entries plus a sixteenth of the stored rows' size, as those make a save slower.
+SAVE_EVERY, SAVE_BYTES = 6 * 3_600, 2**24
 
 
 class Replica(Logged):
@@ -350,7 +352,8 @@ class Replica(Logged):
 
     def _is_due(self) -> bool:
         seconds = time.time() - self._state.marked
-        return self._state.n_bytes > SAVE_BYTES or seconds > (self._seconds or SAVE_EVERY)
+        most = SAVE_BYTES + self._loop.queue.store.pages.n_used * PAGE_BYTES // 16
+        return self._state.n_bytes > most or seconds > (self._seconds or SAVE_EVERY)
 
     def _is_home_behind(self) -> bool:
         """On Redis each machine copies the snapshots that others have saved."""

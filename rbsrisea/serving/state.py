@@ -66,11 +66,13 @@ class State:
         service, (self.clock[0], name, *arguments) = self.service, entry
         call = CALLS[name]
         with service._lock:
-            service.n_changes = position - 1
+            service.n_changes, self.spoiled = position - 1, True  # until the call has ended
             try:
-                return call(service, *arguments)
-            except BaseException as error:
-                self.spoiled |= isinstance(error, MemoryError) or not isinstance(error, Exception)
+                result = call(service, *arguments)
+                self.spoiled = False
+                return result
+            except Exception as error:
+                self.spoiled = isinstance(error, MemoryError)
                 raise
             finally:
                 self.position = service.n_changes = position

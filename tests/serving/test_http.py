@@ -63,7 +63,7 @@ def test_each_route_gives_what_the_service_does(service, rows, tmp_path):
         ("/predict", '{"features": {"a": 1}, "id": true}', "id"),
         ("/predict", '{"features": {"a": 1}, "weight": NaN}', "weight"),
         ("/predict", '{"features": {"a": Infinity}}', "finite"),
-        ("/predict", '{"features": {"\\ud800": {"b": 1}}}', "feature"),
+        ("/predict", '{"features": {"\\ud800": {"b": 1}}}', "body: Invalid JSON"),
         ("/predict", '{"features": ', "JSON"),
         ("/predict/batch", json.dumps({"rows": [{"features": {}}] * 1_001}), "1000"),
         ("/label", '{"id": 1}', "label"),

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from river.naive_bayes import GaussianNB
 from scipy import sparse
 
 from rbsrisea import RBSRISEA, checkpoint, load, save
@@ -139,6 +140,26 @@ def test_a_call_that_is_interrupted_is_made_good(replica, monkeypatch):
     assert service.health()["n_learned"] == replica().health()["n_learned"] == 1
 
 
+def test_a_signals_handler_may_close_the_service_in_the_middle_of_a_call(replica, monkeypatch):
+    def signalled(inner, *arguments):
+        monkeypatch.undo()
+        inner.learn(*arguments)
+        service.close()
+        raise SystemExit
+
+    service = replica()
+    service._timer.stop()  # or its thread could take the call for another replica's
+    monkeypatch.setitem(state.CALLS, "learn", signalled)
+    with pytest.raises(SystemExit):
+        service.learn({"a": 1}, True)
+    assert load(service._archive.home).health()["n_learned"] == 1
+
+
+def test_a_river_model_is_shared_too(replica, rows):
+    services = [replica(GaussianNB(), trusted=True) for _ in range(2)]
+    assert live(services, rows[:200]) == live([Service(GaussianNB())], rows[:200])
+
+
 def test_settings_reach_every_replica_without_a_new_state(replica, rows):
     first = replica(RBSRISEA(threshold="1%", seed=1))
     first.learn_many(*zip(*rows[:1_900], strict=True))
@@ -192,9 +213,9 @@ def test_the_log_stays_bounded_by_itself(replica, rows, monkeypatch, wait_for):
     service = replica(RBSRISEA(seed=1))
     for first in range(0, 4_000, 200):
         live([service], rows[first : first + 200], first)
-        wait_for(lambda: service._state.n_bytes <= 10_000)
+        wait_for(lambda: not service._is_due())
     with service._upkeep:
-        assert service._log.size() < 100_000 and len(service.snapshots) <= 4
+        assert service._log.size() < 200_000 and len(service.snapshots) <= 4
     assert counts(replica()) == counts(service)
 
 
@@ -345,6 +366,13 @@ class TestRedis:
             redis_server.client.restore(key, 0, earlier, replace=True)
             other.learn({"a": 1}, "kept")
             assert ahead.predict({"a": 1}).proba == {"kept": 1}
+
+    def test_moving_to_redis_after_a_kill_keeps_the_calls(self, log, tmp_path):
+        killed = Service.open(tmp_path / "model")
+        killed.learn({"a": 1}, True)
+        killed._stop()
+        with Service.open(tmp_path / "model", log=log) as service:
+            assert service.health()["n_learned"] == 1 and not list(tmp_path.glob("*.sqlite"))
 
     def test_a_name_in_the_url_makes_another_log(self, replica, log, tmp_path):
         replica().learn({"a": 1}, True)

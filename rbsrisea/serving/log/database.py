@@ -24,7 +24,7 @@ class Database:
 
     def __init__(self, path: Path, schema: str) -> None:
         self.path, self._schema = path, schema
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal's handler may close the service during a call
         self._cursor: Any = None
 
     def query(self, statement: str, *parameters: Any) -> list[Any]:

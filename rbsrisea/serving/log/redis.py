@@ -69,7 +69,10 @@ class RedisLog:
             retry=Retry(NoBackoff(), 0),
         )
         # Entries have a connection to themselves, as the pool costs more than the round trip.
-        self._line, self._on_line = self._client.connection_pool.make_connection(), threading.Lock()
+        self._line, self._on_line = (
+            self._client.connection_pool.make_connection(),
+            threading.RLock(),
+        )
         self._script: bytes | None = None
         self.shelf: Shelf = _Shelf(self)
 
@@ -107,7 +110,9 @@ class RedisLog:
     def scrub(self) -> None:
         self.send("EVAL", COPY, 1, self._entries)
         with contextlib.suppress(LogError):  # hosted servers allow no such commands
-            if self.send("INFO", "persistence")["aof_enabled"]:
+            while (facts := self.send("INFO", "persistence"))["aof_rewrite_in_progress"]:
+                time.sleep(0.05)  # that file will hold what has just been erased
+            if facts["aof_enabled"]:
                 self.send("BGREWRITEAOF")
 
     def size(self) -> int:
