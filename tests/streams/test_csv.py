@@ -212,8 +212,38 @@ def test_the_delimiter_is_found_among_other_marks_in_every_line(file, text, x):
     assert [[*row.values()] for row, _ in read(file(text * 5))] == [x] * 5
 
 
-def test_a_number_may_mark_a_gap(file):
-    X, _ = read(file("a,y\n" + "1.5,0\n-999,1\n" * 200), missing=["-999"]).arrays()
+def test_a_late_cell_that_does_not_fit_spoils_no_other(file):
+    path = file("a,b,y\n" + "0,1.5,0\n1,2.5,1\n" * 100 + "true,inf,0\n1,NAN,1\n")
+    with pytest.raises(ReadError, match="line 202: 'true' in column 'a'"):
+        list(read(path))
+    source = read(path, types={"a": "number", "b": "number"})
+    X, _ = source.arrays()
+    assert X.to_pydict() == {"a": [0, 1] * 100 + [None, 1], "b": [1.5, 2.5] * 100 + [None] * 2}
+    assert source.summary.unfit == {"a": 1, "b": 1}
+    X, _ = read(path, labelled=False, types={"y": "number"}).arrays()
+    assert X["b"].to_pylist()[-3:] == ["2.5", "inf", "nan"]
+
+
+def test_a_row_of_words_for_gaps_is_a_row_and_one_of_empty_cells_is_not(file):
+    rows = list(read(file("a,y\n" + '1,0\nNA,NA\n , \n"",""\n' * 100)))
+    assert rows == [({"a": 1}, 0), ({"a": None}, None)] * 100
+
+
+def test_spaces_may_pad_a_quoted_cell_on_both_sides(file):
+    assert list(read(file("a,y\n" + '  "Oslo, N"  ,0\n' * 50))) == [({"a": "Oslo, N"}, 0)] * 50
+
+
+@pytest.mark.parametrize(("above", "line"), [("", 1), ("a,y\n" + "1,0\n" * 200, 202)])
+def test_a_quote_is_not_followed_through_a_long_file(file, monkeypatch, above, line):
+    monkeypatch.undo()
+    for n_below in 5, 50_000:
+        with pytest.raises(ReadError, match=f"line {line}: a quote is never closed"):
+            list(read(file(above + '"a,y\n' + "1,0\n" * n_below)))
+
+
+@pytest.mark.parametrize("pad", ["", " "])
+def test_a_number_may_mark_a_gap(file, pad):
+    X, _ = read(file("a,y\n" + f"1.5,0\n{pad}-999,1\n" * 200), missing=["-999"]).arrays()
     assert X["a"].to_pylist() == [1.5, None] * 200
 
 

@@ -33,7 +33,7 @@ class Attribute:
         if not (match := _ATTRIBUTE.match(text)):
             raise Fault("an @attribute needs a name and a type")
         self.name, kind = _unquote(match[1]), match[2]
-        self.column = Column(self.name, options)
+        self.column = Column(self.name, options, ".")
         self.values: set[str | None] | None = None
         self._date: JavaDate | None = None
         self.omitted: str | None = None  # what a sparse row means by leaving it out, unless 0
@@ -86,7 +86,7 @@ class ArffReader:
             if attribute.name in selection.categories:
                 attribute.column.as_text()
             elif attribute.column.told and attribute.column.type == pa.string():
-                attribute.column = Column(attribute.name, options)
+                attribute.column = Column(attribute.name, options, ".")
             elif attribute.name == selection.target and attribute.lists_integers():
                 attribute.column.as_number()  # the labels that the same rows give as CSV
         self.zeros = {

@@ -1,6 +1,6 @@
 """From columns of text to numbers, flags, times and categories."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ STRAYS = 0.1  # up to this share of odd values in a column are faults; more make
 # These are missing too, except among categories: NA in its spellings, dashes, spreadsheet errors.
 GAP = r"^(?i:#?n[./]?a\.?|<na>|[-+]?nan|nat|null|none|nil|\\N|[-–—.?#]+|#[a-z/0]+[!?])$"
 SAMPLE = 2_000
+NUMERIC = (pa.int64(), pa.float64())
 _DECIMAL = {
     ".": r"^[-+]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
     ",": r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
@@ -26,11 +27,12 @@ _FLAG = r"^(?i:true|false)$"
 class Column:
     """A column of text. Its first values settle its kind, which later ones must fit.
 
+    They also settle the decimal mark, unless it is given.
     Where `types` gives the kind, the values that don't fit are counted and become missing.
     """
 
-    def __init__(self, name: str, options: Options, decimal: str = ".") -> None:
-        self.name, self._options, self._decimal = name, options, decimal
+    def __init__(self, name: str, options: Options, decimal: str | None = None) -> None:
+        self.name, self._options, self._decimal = name, options, decimal or options.decimal
         self.type: pa.DataType = pa.null()
         self.told = options.type_of(name)
         self._kind = "text"
@@ -49,35 +51,21 @@ class Column:
         return self._settle(kinds.get(pattern, f"a date like {pattern}"), type_, parse)
 
     def convert(self, cells: Any, lines: Any = None) -> Any:
-        """Convert strings, with nulls for missing cells. `lines` are their lines in the file."""
+        """Convert text or numbers, with nulls for missing cells. `lines` are theirs in the file."""
+        self._decimal = self._decimal or decimal_mark([cells], ";")
         try:
             return self._convert(cells, lines)
         except Fault:
             if not self._options.is_spare(self.name):
                 raise
             self.as_text()
-            return cells
-
-    def plain_numbers(self, cells: Any) -> Any:
-        """A shortcut for most blocks: the numbers, or None unless all are plain and finite."""
-        if self._parse != self._parse_numbers:
-            return None
-        if self._decimal == ",":
-            if pc.any(pc.match_substring(cells, ".")).as_py():
-                return None
-            cells = pc.replace_substring(cells, ",", ".")
-        try:
-            numbers = cells.cast(self.type)
-        except pa.ArrowInvalid:
-            return None
-        return numbers if self.type == "int64" or pc.all(pc.is_finite(numbers)).as_py() else None
+            return cells.cast(pa.string())
 
     def _convert(self, cells: Any, lines: Any) -> Any:
-        if self.type == pa.string():
+        if cells.type == self.type and (self.type != pa.float64() or _are_finite(cells)):
             return cells
-        if (numbers := self.plain_numbers(cells)) is not None:
-            return numbers
-        filled = pc.if_else(pc.match_substring_regex(cells, GAP), None, cells)
+        gaps = pc.is_nan(cells) if cells.type in NUMERIC else pc.match_substring_regex(cells, GAP)
+        filled = pc.if_else(gaps, None, cells)
         if self._parse is None and filled.null_count < len(filled):
             self._detect(filled.drop_null())
         if self.type == pa.string():
@@ -86,7 +74,7 @@ class Column:
         if n_unfit := values.null_count - filled.null_count:
             if not self.told:
                 at = pc.index(pc.and_(pc.is_null(values), pc.is_valid(filled)), True).as_py()
-                raise self._misfit(cells[at].as_py(), None if lines is None else lines[at])
+                raise self._misfit(str(cells[at].as_py()), None if lines is None else lines[at])
             self._options.count_unfit(self.name, n_unfit)
         return values
 
@@ -146,9 +134,9 @@ class Column:
         return _times.parse(cells, pattern)
 
     def _parse_numbers(self, cells: Any) -> Any:
-        if self._decimal == "," or not _fits(_floats, cells):
-            cells = _respell_numbers(cells, self._decimal)
-        if self.type == pa.int64() and _fits(_integers, cells):
+        if cells.type not in NUMERIC and (self._decimal == "," or not _fits(_floats, cells)):
+            cells = _respell_numbers(cells, self._decimal or ".")
+        if self.type == pa.int64() and cells.type != pa.float64() and _fits(_integers, cells):
             return _integers(cells)
         self.type, numbers = pa.float64(), _floats(cells)
         return pc.if_else(pc.is_finite(numbers), numbers, None)
@@ -159,9 +147,11 @@ def without(cells: Any, words: Sequence[str]) -> Any:
     return pc.if_else(pc.is_in(cells, pa.array(words, pa.string())), None, cells)
 
 
-def decimal_mark(columns: Iterable[Any], delimiter: str) -> str:
+def decimal_mark(columns: Sequence[Any], delimiter: str) -> str:
     """Tell from a file's first cells whether its decimals follow a point or a comma."""
-    marked = (cells.filter(pc.match_substring_regex(cells, "[.,]")) for cells in columns)
+    if not any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in columns):
+        return "."
+    marked = (_matching(cells, "[.,]") for cells in columns)
     samples = (_strip_units(cells[:SAMPLE]) for cells in marked if len(cells))
     cells = pa.chunked_array([cells for cells in samples if _mostly(cells, NUMBER)], pa.string())
     if not pc.any(pc.match_substring(cells, ",")).as_py():
@@ -198,7 +188,11 @@ def _integers(cells: Any) -> Any:
 
 
 def _floats(cells: Any) -> Any:
-    return cells.cast(pa.float64())
+    return cells.cast(pa.float64(), safe=False)
+
+
+def _are_finite(numbers: Any) -> bool:
+    return pc.all(pc.is_finite(numbers), min_count=0).as_py()
 
 
 def _strip_units(cells: Any) -> Any:

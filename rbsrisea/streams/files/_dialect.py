@@ -15,6 +15,14 @@ class Dialect(NamedTuple):
     quote: str
     width: int  # the number of cells that most lines seem to have
 
+    def join(self, cells: list[str]) -> str:
+        q = self.quote
+        return self.delimiter.join([q + cell.replace(q, 2 * q) + q for cell in cells])
+
+    def unquote(self, cell: str) -> str:
+        inner = cell[1:-1].replace(2 * self.quote, self.quote)
+        return inner.strip() if self.join([inner]) == cell else cell
+
 
 def detect(text: str, delimiter: str | None, tsv: bool) -> Dialect:
     sample = "\n".join(text.lstrip().split("\n", 5 * SAMPLE_LINES)[: 5 * SAMPLE_LINES])

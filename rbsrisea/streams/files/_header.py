@@ -3,15 +3,15 @@
 import itertools
 import re
 from collections import Counter
-
-import numpy as np
+from collections.abc import Iterator
 
 from rbsrisea.streams.files._cells import GAP, NUMBER
 from rbsrisea.streams.files._input import Fault, shown
 from rbsrisea.streams.files._options import Options
-from rbsrisea.streams.files._rows import Record, Rows
+from rbsrisea.streams.files._records import Record
 
 HEAD_ROWS = 500
+MAX_COLUMNS = 100_000
 ROW_NAMES = "row.names"
 _TOTAL = re.compile(
     r"(grand |sub-? ?)?(totals?|totale?|totaal|sum|summe|gesamt|average|mean)( \w+)?:?|合計|合计",
@@ -19,13 +19,12 @@ _TOTAL = re.compile(
 )
 
 
-def split_header(groups: list[Rows], options: Options, quoted: bool) -> tuple[list[str], int]:
+def split_header(rows: Iterator[Record], options: Options, quoted: bool) -> tuple[list[str], int]:
     """The column names, and the line of the last title or header. Unnamed columns are x0, x1, …
 
     `quoted` says that the rows start with a quote.
     """
-    heads = (rows.take(np.flatnonzero(rows.filled())[:HEAD_ROWS]) for rows in groups)
-    if not (records := sorted(record for rows in heads for record in rows.records())):
+    if not (records := list(itertools.islice(rows, HEAD_ROWS))):
         raise Fault("the file is empty")
     width = Counter(len(record.cells) for record in records[:100]).most_common(1)[0][0]
     start = next((at for at, record in enumerate(records) if not _is_title(record, width)), 0)
@@ -38,10 +37,11 @@ def split_header(groups: list[Rows], options: Options, quoted: bool) -> tuple[li
     if has_header and _have_row_names(records[start + 1 :], len(first), quoted):
         first.insert(0, ROW_NAMES)
     above = records[start].line - (not has_header)
-    while len(first) > 1 and not first[-1]:  # a delimiter that ends every line
-        if any(rows.filled(len(first) - 1)[rows.lines > above].any() for rows in groups):
-            break
-        first.pop()
+    if len(first) > MAX_COLUMNS:
+        raise Fault(f"a row has {len(first):,} cells; the limit is {MAX_COLUMNS:,}", above or 1)
+    if not first[-1]:  # delimiters that end every line
+        below = (row.cells for row in itertools.chain(records[start:], rows))
+        del first[1 + max(at for cells in (first, *below) for at, c in enumerate(cells) if c) :]
     return [name if name and has_header else f"x{at}" for at, name in enumerate(first)], above
 
 

@@ -17,7 +17,6 @@ FIRST_BLOCK_BYTES = 2**19  # from which the dialect and the types are found
 BLOCK_BYTES = 2**21
 FIRST_PATIENCE, PATIENCE = 2.0, 0.1  # the seconds that a pipe gets to fill those blocks
 MAX_LINE_CHARS = 2**26
-_ESCAPES = "surrogateescape"  # keeps bad bytes until their line is known
 _PADDING = re.compile(r"""(?<!\0)\0++(?=[,;|\t\n "']|\Z)""")  # as databases fill a cell
 
 
@@ -44,6 +43,10 @@ class Block(NamedTuple):
         numbered = enumerate(map(str.strip, self.text.split("\n")), self.line)
         return ((number, line) for number, line in numbered if line)
 
+    def after(self, line: int) -> "Block":
+        n_lines = line + 1 - self.line
+        return Block(line + 1, "".join(self.text.split("\n", n_lines)[n_lines:]))
+
 
 class Input:
     """The bytes of a path, or of standard input for "-", unpacked if they are packed."""
@@ -65,20 +68,23 @@ class Input:
             return self.bytes.peek(len(magic)).startswith(magic)
 
     def blocks(self, encoding: str) -> Iterator[Block]:
-        decoder = io.IncrementalNewlineDecoder(
-            codecs.getincrementaldecoder(encoding)(_ESCAPES), translate=True
-        )
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
         line, held, ended = 1, "", False
         while not ended:
             data, ended = self._read(first=line == 1)
             try:
                 text = held + decoder.decode(data, ended)
             except UnicodeError as error:
-                raise Fault(f"not {encoding} text ({error})") from None
+                before = (
+                    error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+                )
+                line += max(before.count(b"\n"), before.count(b"\r"))
+                raise _not_text(encoding, "other bytes", line) from None
             cut = len(text) if ended else text.rfind("\n") + 1
             text, held = text[:cut], text[cut:]
             if text := _PADDING.sub("", text) if "\0" in text else text:
-                _check_text(text, line, encoding)
+                if (at := text.find("\0")) >= 0:
+                    raise _not_text(encoding, "a NUL", line + text.count("\n", 0, at))
                 yield Block(line, text.removeprefix("\ufeff") if line == 1 else text)
                 line += text.count("\n")
             if len(held) > MAX_LINE_CHARS:
@@ -115,19 +121,9 @@ def unpacking() -> Iterator[None]:
         raise Fault(f"the data is cut short or damaged ({error})") from None
 
 
-def _check_text(text: str, line: int, encoding: str) -> None:
-    at = text.find("\0")
-    if at < 0 and not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            at = error.start
-    if at >= 0:
-        raise Fault(
-            f"not {encoding} text, as it holds {'a NUL' if text[at] == chr(0) else 'other bytes'}; "
-            "unless the file is binary or damaged, set encoding (cp1252, utf-16, …)",
-            line + text.count("\n", 0, at),
-        )
+def _not_text(encoding: str, held: str, line: int) -> Fault:
+    cure = "unless the file is binary or damaged, set encoding (cp1252, utf-16, …)"
+    return Fault(f"not {encoding} text, as it holds {held}; {cure}", line)
 
 
 def shown(value: object) -> str:

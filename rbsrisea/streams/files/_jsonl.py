@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from rbsrisea.streams.files._cells import Column, decimal_mark
+from rbsrisea.streams.files._cells import Column
 from rbsrisea.streams.files._input import Block, Fault, shown
 from rbsrisea.streams.files._json import Line, objects
 from rbsrisea.streams.files._options import Options
@@ -90,8 +90,7 @@ class JsonlReader:
         if name not in self._columns:
             if not told and (len(self._columns) >= MAX_KEYS or not self._holds_quantities(texts)):
                 return
-            decimal = self._options.decimal or decimal_mark([pa.array(texts)], ";")
-            self._columns[name] = Column(name, self._options, decimal)
+            self._columns[name] = Column(name, self._options)
         values = self._columns[name].convert(pa.array(texts), [line for line, _ in holders])
         for (_, row), value in zip(holders, to_python(values), strict=True):
             row[name] = value

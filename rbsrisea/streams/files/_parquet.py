@@ -11,7 +11,7 @@ import pyarrow.dataset
 import pyarrow.parquet
 
 from rbsrisea.streams.files import _packing
-from rbsrisea.streams.files._cells import Column, decimal_mark, without
+from rbsrisea.streams.files._cells import Column, without
 from rbsrisea.streams.files._input import Fault, Input, shown, unpacking
 from rbsrisea.streams.files._options import Options
 
@@ -22,7 +22,6 @@ class ParquetReader:
     def __init__(self, source: Input | str, options: Options, stack: contextlib.ExitStack) -> None:
         """`source` is a file's bytes, or the path of a folder."""
         self._options = options
-        self._columns: dict[str, Column] = {}
         self.progress = 0.0
         if isinstance(source, str):
             self._parts = _parts(source)
@@ -41,7 +40,7 @@ class ParquetReader:
         names = [name for name in names if "__index_level_" not in name]
         never_last = [*index, *self._parts[0][1]]  # so that they aren't taken for the target
         self.selection = options.select(sorted(names, key=lambda name: name not in never_last))
-        self._kept = [name for name in names if name not in self.selection.dropped]
+        self._kept = {n: Column(n, options) for n in names if n not in self.selection.dropped}
 
     def __iter__(self) -> Iterator[pa.Table]:
         done = 0
@@ -76,17 +75,11 @@ class ParquetReader:
             return column.cast(pa.string())
         told = self._options.type_of(name)
         if told and ("string" in str(kind) or (told == "time" and not pa.types.is_temporal(kind))):
-            return self._parse(name, column.cast(pa.string()))
+            cells = pc.utf8_trim_whitespace(column.cast(pa.string()))
+            return self._kept[name].convert(without(cells, self._options.missing))
         if "string" in str(kind):
             return column.cast(pa.string())
         return column.cast(pa.float64()) if pa.types.is_decimal(kind) else column
-
-    def _parse(self, name: str, texts: Any) -> Any:
-        cells = without(pc.utf8_trim_whitespace(texts), self._options.missing)
-        if name not in self._columns:
-            decimal = self._options.decimal or decimal_mark([cells], ";")
-            self._columns[name] = Column(name, self._options, decimal)
-        return self._columns[name].convert(cells)
 
 
 def _open(part: Any) -> Any:
