@@ -233,6 +233,7 @@ def _mostly(cells: Any, pattern: str) -> bool:
 
 def _fits(parse: Callable[[Any], Any], cells: Any) -> bool:
     try:
+        parse(cells[:20])  # Arrow is slow to fail, as it words an error for every cell
         parse(cells)
     except ValueError:
         return False
