@@ -202,8 +202,9 @@ def _uncomment(text: str) -> str:
 
 
 def _cells(text: str) -> list[str | None]:
-    plain = "'" not in text and '"' not in text and "\t" not in text
-    return [_value(cell.strip()) for cell in (text.split(",") if plain else _CELL.findall(text))]
+    if "'" in text or '"' in text or "\t" in text:
+        return [_value(cell.strip()) for cell in _CELL.findall(text)]
+    return [None if cell in _MISSING else cell for cell in map(str.strip, text.split(","))]
 
 
 def _value(cell: str) -> str | None:
