@@ -194,6 +194,32 @@ def test_any_other_change_by_hand_reaches_them_too_unless_it_fails(replica, rows
     assert len({str(each.explain(rows[0][0])) for each in services}) == 1
 
 
+def test_no_request_fails_or_is_lost_while_operators_work(replica, rows):
+    services = [replica(RBSRISEA(seed=1), keep=1), *(replica(keep=1) for _ in range(3))]
+    services[0].learn({"a": 0.5, "user_id": "u"}, True)
+
+    def serve(n):
+        for at in range(n, 1_500, 3):
+            assert services[n].predict(rows[at][0], at).version
+            assert services[(n + 1) % 3].label(at, rows[at][1])
+
+    with ThreadPoolExecutor(3) as pool:
+        workers, n_rounds = [pool.submit(serve, n) for n in range(3)], 0
+        while n_rounds < 50 and not all(each.done() for each in workers):
+            operator, n_rounds = services[n_rounds % 4], n_rounds + 1
+            operator.forget("user_id", "nobody")
+            version = operator.version
+            operator.rollback(since=version, until=version)
+            with operator.hold() as model:
+                model.threshold = f"{n_rounds}%"
+            with operator.hold() as model:
+                model.learn_one(*rows[n_rounds])
+    assert [each.result() for each in workers] == [None] * 3
+    assert [*map(counts, services)] == [counts(replica())] * 4
+    assert counts(services[0])["n_learned"] == 1 + 1_500 + n_rounds
+    assert len({str(each.explain(rows[-1][0])) for each in services}) == 1
+
+
 def test_an_idle_replica_follows_and_one_left_behind_loads_a_snapshot(replica, rows, wait_for):
     busy, idle = replica(RBSRISEA(seed=1), keep=1), replica()
     live([busy], rows[:100])
