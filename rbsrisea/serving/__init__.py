@@ -3,8 +3,8 @@
 from rbsrisea._loop.receipt import Receipt
 from rbsrisea.serving.keyed import KeyedService
 from rbsrisea.serving.log import LogError
-from rbsrisea.serving.prediction import Prediction
+from rbsrisea.serving.prediction import Prediction, Reproduced
 from rbsrisea.serving.service import Service
 from rbsrisea.serving.warming import warm_up
 
-__all__ = ["KeyedService", "LogError", "Prediction", "Receipt", "Service", "warm_up"]
+__all__ = ["KeyedService", "LogError", "Prediction", "Receipt", "Reproduced", "Service", "warm_up"]

@@ -3,26 +3,15 @@
 import datetime as dt
 import math
 import re
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from rbsrisea._base.params import is_number, require
-from rbsrisea.ensemble.reasons import Explanation
 from rbsrisea.serving.archive import Archive
 from rbsrisea.serving.log.entries import as_dicts, decode
-from rbsrisea.serving.prediction import Prediction
+from rbsrisea.serving.prediction import Reproduced
 from rbsrisea.serving.state import Entry, Follower
 
 _VERSION = re.compile(r"([0-9a-f]{8})-(\d{1,18})")
-
-
-class Reproduced(NamedTuple):
-    """A past request, its answer, and its reasons if the model could give any."""
-
-    x: dict[Any, Any]
-    id: Hashable
-    answer: Prediction
-    explanation: Explanation | None
 
 
 def reproduce(archive: Archive, now: Follower, version: str, row: int) -> Reproduced:

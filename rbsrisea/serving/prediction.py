@@ -1,11 +1,13 @@
 """What a service answers."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rbsrisea._base.params import require
 from rbsrisea._schema import Labels
+from rbsrisea.ensemble.reasons import Explanation
 
 
 class _Answer(NamedTuple):
@@ -25,6 +27,15 @@ class Prediction(_Answer):
     """
 
     version: str | None = None
+
+
+class Reproduced(NamedTuple):
+    """A past request, its answer, and its reasons if the model could give any."""
+
+    x: dict[Any, Any]
+    id: Hashable
+    answer: Prediction
+    explanation: Explanation | None
 
 
 def check_served(model: Any) -> None:

@@ -27,6 +27,7 @@ from rbsrisea.serving.log.base import ATTENDANCE
 from rbsrisea.serving.log.entries import decode, encode
 from rbsrisea.serving.logged import Logged
 from rbsrisea.serving.outage import Outage, logger
+from rbsrisea.serving.prediction import Reproduced
 from rbsrisea.serving.saving import Timer
 from rbsrisea.serving.service import FilePath, Service
 from rbsrisea.serving.snapshots import Folder, Snapshot
@@ -171,7 +172,7 @@ class Replica(Logged):
         log = {"available": outage is None, "n_replicas": self._n_replicas}
         return health | {"log": log, "warnings": [*health.get("warnings", ()), *warnings]}
 
-    def reproduce(self, version: str, row: int = 0) -> history.Reproduced:
+    def reproduce(self, version: str, row: int = 0) -> Reproduced:
         with self._reading():
             state = self._state
         return history.reproduce(self._archive, state, version, row)

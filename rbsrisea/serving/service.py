@@ -4,12 +4,13 @@ import contextlib
 import copy
 import logging
 import os
+import pkgutil
 import secrets
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from pathlib import Path
 from time import sleep
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,7 +34,7 @@ from rbsrisea.serving import forking, scores
 from rbsrisea.serving.announcing import Announcements
 from rbsrisea.serving.health import describe, positive_class
 from rbsrisea.serving.past import read_now, take_columns
-from rbsrisea.serving.prediction import Prediction, as_predictions, check_served
+from rbsrisea.serving.prediction import Prediction, Reproduced, as_predictions, check_served
 from rbsrisea.serving.redeploy import apply_parameters
 from rbsrisea.serving.rollback import roll_back
 from rbsrisea.serving.saving import Files, Forked, Timer
@@ -41,11 +42,9 @@ from rbsrisea.serving.settings import MAX_WAITING, MAX_WAITING_BYTES, Settings, 
 from rbsrisea.serving.snapshots import KEEP, Retention
 from rbsrisea.serving.warming import warm_up
 
-if TYPE_CHECKING:
-    from rbsrisea.serving.history import Reproduced
-
 log = logging.getLogger("rbsrisea.checkpoint")
 SLICE = 500  # rows that `advance` learns at a time
+OPENING = "rbsrisea.serving.opening:Opening"  # named, as it builds on this module
 NO_LOG = "{} needs the log of a service from Service.open"
 FilePath = str | os.PathLike[str]
 _as_tuple = tuple.__new__  # a named tuple's own constructor is a Python function
@@ -155,11 +154,11 @@ class Service:
         settings
             `time`, `default_label` and so on, as for `Service`. One left out stays as it was saved.
         """
-        from rbsrisea.serving.opening import Opening  # which builds on this class
-
         seconds = None if save_every is None else read_span("save_every", save_every)[0]
         require("on_drift", on_drift, on_drift is None or callable(on_drift), "a function or None")
-        opening = Opening(Path(path), model, settings, Retention(keep), trusted)
+        opening = pkgutil.resolve_name(OPENING)(
+            Path(path), model, settings, Retention(keep), trusted
+        )
         if log is None:
             return opening.without_log(seconds, on_drift)
         return opening.with_log(log, seconds, on_drift)
@@ -346,7 +345,7 @@ class Service:
             raise ValueError(NO_LOG.format("a rollback without a snapshot"))
         self._roll_back(checkpoint.load(snapshot, self._trusted), snapshot)
 
-    def reproduce(self, version: str, row: int = 0) -> "Reproduced":
+    def reproduce(self, version: str, row: int = 0) -> Reproduced:
         """Give again the answer that had this `version`, with its request and its reasons.
 
         It replays the log from a snapshot. The answers of a batch are told apart by `row`.
