@@ -20,6 +20,9 @@ class Block(Struct):
     next_pages: np.ndarray = array("i4", "items")  # page 0 stands for none
     touched: np.ndarray = scratch("i4", "stretches")
 
+    def __del__(self) -> None:
+        """Any Python code here lets requests run, while a copy's thousands of blocks are freed."""
+
 
 class Pages(Struct):
     blocks: tuple[Block, ...] = links(Block)  # all are whole, unless there is only one

@@ -5,7 +5,7 @@ The index is a linear hash table: it gains a bucket with each slot, and so never
 
 import numpy as np
 
-from rbsrisea._loop.pages import BLOCK, STRETCH, lengthened
+from rbsrisea._loop.pages import BLOCK, STRETCH, Block, lengthened
 from rbsrisea._native.entry import batch_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._native.struct import Struct, array, links, record, scalar, scratch
@@ -53,6 +53,7 @@ class Shelf(Struct):
     buckets: np.ndarray = scratch("i4", "items")
     chains: np.ndarray = scratch("i4", "items")  # each slot's next one in its bucket
     touched: np.ndarray = scratch("i4", "stretches")
+    __del__ = Block.__del__
 
 
 class Slots(Struct):

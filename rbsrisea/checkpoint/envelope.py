@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import os
 import struct
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, BinaryIO
 
-import numpy as np
 import zstandard
 
 MAGIC = b"RBSRISEA"
@@ -14,42 +15,61 @@ VERSION = 3
 HEADER = struct.Struct("<8sI4Q")
 CHECKSUM_SIZE = 32
 MAX_BYTES = 2**34  # of the body, uncompressed
+_PIECE = 2**20
+Allocate = Callable[[Any, int], Iterable[Any]]
 
 
 class CheckpointError(ValueError):
     """A checkpoint can't be written, or is damaged, too new or not trusted."""
 
 
-def seal(index: Any, blocks: list[Any], pickled: bytes) -> bytes:
-    """A large state is never copied whole, and other threads run while it is packed."""
+def write(file: BinaryIO, index: Any, blocks: list[Any], pickled: bytes) -> None:
+    """Fill an empty file, which can be read too. A large state goes there piece by piece."""
     text = json.dumps(index, separators=(",", ":"), allow_nan=False, check_circular=False).encode()
     sizes = len(text), sum(map(len, blocks)), len(pickled)
     _check_size(sum(sizes))
     compressor = zstandard.ZstdCompressor(level=1).compressobj(sum(sizes))
-    body = [*map(compressor.compress, [text, *blocks, pickled]), compressor.flush()]
-    parts, checksum = (
-        [HEADER.pack(MAGIC, VERSION, sum(map(len, body)), *sizes), *body],
-        hashlib.sha256(),
-    )
-    for part in parts:
-        checksum.update(part)
-    return b"".join([*parts, checksum.digest()])
+    file.write(bytes(HEADER.size))
+    file.writelines(map(compressor.compress, [text, *blocks, pickled]))
+    file.write(compressor.flush())
+    end = file.tell()
+    file.seek(0)
+    file.write(HEADER.pack(MAGIC, VERSION, end - HEADER.size, *sizes))
+    file.write(_checksum(file, end))
 
 
-def unseal(data: bytes | bytearray) -> tuple[Any, memoryview, memoryview]:
-    """Return the JSON index, the arrays' bytes and the pickle."""
-    _, n_body, n_text, n_arrays, n_pickled = read_header(data)
-    end, view = HEADER.size + n_body, memoryview(data)
-    if len(data) < (whole := end + CHECKSUM_SIZE):
-        raise CheckpointError(f"the checkpoint is truncated: {len(data):,} of {whole:,} bytes")
-    if hashlib.sha256(view[:end]).digest() != data[end:]:
+def read(file: BinaryIO, allocate: Allocate) -> tuple[int, Any, bytes]:
+    """Return the version, the JSON index and the pickle.
+
+    `allocate` is given the index and the size of the arrays, and yields the buffers to fill.
+    """
+    length, _ = file.seek(0, os.SEEK_END), file.seek(0)
+    version, n_body, n_text, n_arrays, n_pickled = read_header(file.read(HEADER.size))
+    if length < (whole := HEADER.size + n_body + CHECKSUM_SIZE):
+        raise CheckpointError(f"the checkpoint is truncated: {length:,} of {whole:,} bytes")
+    if _checksum(file, whole - CHECKSUM_SIZE) != file.read(CHECKSUM_SIZE + 1):
         raise CheckpointError("the checkpoint is damaged or altered: its checksum doesn't match")
-    _check_size(size := n_text + n_arrays + n_pickled)
-    body = np.empty(size, np.uint8).data
-    if zstandard.ZstdDecompressor().stream_reader(view[HEADER.size : end]).readinto(body) < size:
-        raise CheckpointError("the checkpoint's body is shorter than its header says")
-    arrays = slice(n_text, n_text + n_arrays)
-    return json.loads(bytes(body[:n_text])), body[arrays], body[arrays.stop :]
+    _check_size(n_text + n_arrays + n_pickled)
+    file.seek(HEADER.size)
+    body = zstandard.ZstdDecompressor().stream_reader(file, _PIECE, closefd=False)
+
+    def fill(buffer: Any) -> Any:
+        if len(buffer) and body.readinto(buffer) < len(buffer):
+            raise CheckpointError("the checkpoint's body is shorter than its header says")
+        return buffer
+
+    index = json.loads(fill(bytearray(n_text)))
+    if sum(len(fill(buffer)) for buffer in allocate(index, n_arrays)) != n_arrays:
+        raise CheckpointError("the checkpoint's arrays don't fit its index")
+    return version, index, bytes(fill(bytearray(n_pickled)))
+
+
+def _checksum(file: BinaryIO, end: int) -> bytes:
+    """Of a file's bytes up to `end`, where it is then left."""
+    checksum, _ = hashlib.sha256(), file.seek(0)
+    for start in range(0, end, _PIECE):
+        checksum.update(file.read(min(_PIECE, end - start)))
+    return checksum.digest()
 
 
 def read_header(data: bytes | bytearray) -> list[int]:

@@ -13,11 +13,6 @@ from rbsrisea.checkpoint.locks import PREFIX, beside, claim
 ABANDONED = 3_600  # seconds after which nobody is still writing a draft
 
 
-def write_privately(path: Path, data: bytes) -> None:
-    with replacing(path) as file:
-        file.write(data)
-
-
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Give a draft that only its owner can read. It becomes `path` if the block ends well."""

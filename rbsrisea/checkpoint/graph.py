@@ -102,10 +102,14 @@ class Writer:
     def _array(self, array: np.ndarray) -> list[Any]:
         order: Any = "F" if array.flags.fnc else "C"  # the order of sums, and so their last bits
         dtype = dtype_to_descr(array.dtype) if array.dtype.names else array.dtype.str
-        flat = array.ravel(order).view(np.uint8) if array.nbytes else np.zeros(0, np.uint8)
+        flat = _bytes_of(array, order)
         self.blocks.append((flat.copy() if self._n_locks else flat).data)
         self._offset += array.nbytes
         return [dtype, array.shape, order, self._offset - array.nbytes]
+
+
+def _bytes_of(array: np.ndarray, order: Any) -> np.ndarray:
+    return array.ravel(order).view(np.uint8) if array.nbytes else np.zeros(0, np.uint8)
 
 
 def _state(value: Any) -> dict[str, Any]:
@@ -114,12 +118,25 @@ def _state(value: Any) -> dict[str, Any]:
 
 
 class Reader:
-    def __init__(
-        self, nodes: list[Any], arrays: memoryview, foreign: list[Any], find: Callable[[str], Any]
-    ) -> None:
-        self._class_named = find
-        self._nodes, self._arrays, self._foreign = nodes, arrays, foreign
-        self._built: dict[int, Any] = {}
+    def allocate(self, index: Any, n_bytes: int) -> Iterator[np.ndarray]:
+        """Make each array, and yield its bytes to be filled. They lie in the order of the nodes."""
+        self._nodes, self._built, end = index["nodes"], dict[int, Any](), 0
+        for number, node in enumerate(self._nodes):
+            if node[0] in ("array", "scalar"):
+                kind, descr, shape, order, offset = node
+                dtype = descr_to_dtype(descr)
+                end += math.prod(shape) * dtype.itemsize
+                if dtype.hasobject or end > n_bytes:
+                    raise ValueError(f"node {number} is no array that the file holds")
+                array = np.empty(shape, dtype, order)
+                if offset + array.nbytes != end:
+                    raise ValueError(f"the array of node {number} is out of place")
+                yield _bytes_of(array, order)
+                self._built[number] = array if kind == "array" else array[()]
+
+    def restore(self, root: Any, foreign: list[Any], class_named: Callable[[str], Any]) -> Any:
+        self._foreign, self._class_named = foreign, class_named
+        return self.read(root)
 
     def read(self, value: Any) -> Any:
         if type(value) is not list:
@@ -141,10 +158,6 @@ class Reader:
         # A container is noted before it is filled, since its parts may refer back to it.
         built: Any
         match kind:
-            case "array":
-                built = self._array(*parts)
-            case "scalar":
-                built = self._array(*parts)[()]
             case "list":
                 built = self._built[number] = []
                 built.extend(self._all(parts))
@@ -172,10 +185,3 @@ class Reader:
             case _:
                 built = values.KINDS[kind][1](*self._all(parts))
         return built
-
-    def _array(self, dtype: Any, shape: list[int], order: Any, offset: int) -> np.ndarray:
-        flat = np.frombuffer(self._arrays, descr_to_dtype(dtype), math.prod(shape), offset)
-        array = np.empty(shape, flat.dtype, order)
-        if flat.nbytes:  # as bytes, since records would be copied field by field
-            array.ravel(order).view(np.uint8)[:] = flat.view(np.uint8)
-        return array

@@ -58,7 +58,7 @@ def class_named(version: int, name: str) -> Any:
     return type(name, (Struct,) * issubclass(new, Struct), {"__setstate__": upgrade})
 
 
-def unpickle(version: int, data: memoryview) -> Any:
+def unpickle(version: int, data: bytes) -> Any:
     """A pickled object, such as a River pipeline, may hold a model."""
     names = {*classes.PLACES, *UPGRADES[version], *PARTS[version]} if version in UPGRADES else ()
 

@@ -102,7 +102,8 @@ def _score(
 
 def _answer(model: Any, X: Any, n_reasons: int) -> Answers:
     tops = [model.explain_one(x).top(n_reasons) for x in dicts(X)] if n_reasons else []
-    return *model._predict(model._encode_features(X), True), tops
+    proba, chosen = model._predict(model._encode_features(X), True)
+    return proba, chosen, tops
 
 
 def _has_budget(model: Any) -> bool:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import envelopes
 import numpy as np
 import pytest
 
@@ -159,7 +160,8 @@ def test_a_pickle_runs_only_when_trusted(tmp_path):
     ],
 )
 def test_nodes_outside_the_format_are_refused(node):
-    data = envelope.seal({"root": [0], "nodes": [node], "pickled": []}, [bytes(8)], b"")
+    blocks = [bytes(8)] * (node[0] == "array")
+    data = envelopes.seal({"root": [0], "nodes": [node], "pickled": []}, blocks, b"")
     with pytest.raises(CheckpointError, match="can't be restored"):
         loads(data)
 

@@ -10,6 +10,7 @@ import sys
 import types
 import uuid
 
+import envelopes
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 import rbsrisea
 from rbsrisea import RBSRISEA, OriginalRBSRISEA, baselines, sampling
 from rbsrisea._loop.loop import Loop
-from rbsrisea.checkpoint import CheckpointError, dumps, envelope, loads
+from rbsrisea.checkpoint import CheckpointError, dumps, loads
 from rbsrisea.checkpoint.classes import PLACES, class_named, name_of
 from rbsrisea.ensemble import _workspace
 from rbsrisea.ensemble.output import _output
@@ -211,7 +212,7 @@ def test_no_private_name_and_no_working_space_is_saved(kind):
     before = dumps(model)
     model.predict_proba_many(X[:200])
     assert dumps(model) == before
-    nodes = envelope.unseal(dumps([model, Loop(model), Service()]))[0]["nodes"]
+    nodes = envelopes.unseal(dumps([model, Loop(model), Service()]))[0]["nodes"]
     names = {name for node in nodes if node[0] == "object" for name in node[2::2]}
     assert {"schema", "labels"} < names
     assert not [name for name in names if name.startswith("_")]
@@ -222,13 +223,13 @@ def test_a_field_or_attribute_that_a_file_lacks_takes_its_default():
     model.learn_many(*stream(700))
     for concept in model._ensemble.pool.concepts:
         concept.pinned = True
-    index, arrays, _ = envelope.unseal(dumps(model))
+    index, arrays, _ = envelopes.unseal(dumps(model))
     lacking = {"Concept": ["pinned"], "Tracker": ["scans"], "ConceptState": ["fingerprint"]}
     lacking |= {"State": ["wide"]}
     for node in index["nodes"]:
         for name in lacking.get(node[1], []) if node[0] == "object" else []:
             del node[node.index(name) : node.index(name) + 2]
-    loaded = loads(envelope.seal(index, [bytes(arrays)], b""))
+    loaded = loads(envelopes.seal(index, [bytes(arrays)], b""))
     state, (concept, *_) = loaded._ensemble.state, loaded.global_pool
     assert not concept.pinned and state.tracker.scans == 0
     assert len(concept.state.fingerprint) and not concept.state.fingerprint["count"].any()

@@ -4,13 +4,13 @@ import struct
 import uuid
 from pathlib import Path
 
+import envelopes
 import numpy as np
 import pytest
 from river import naive_bayes, tree
 
 from rbsrisea import RBSRISEA, checkpoint
 from rbsrisea._schema.cells import digest_of
-from rbsrisea.checkpoint import envelope
 from rbsrisea.serving import Service
 
 FIXTURES = Path(__file__).parents[1] / "checkpoint" / "fixtures"
@@ -27,7 +27,7 @@ TRACES += [struct.pack("<d", ANN[name]) for name in ("account", "amount")]
 
 
 def unpacked(saved):
-    index, arrays, pickled = envelope.unseal(checkpoint.dumps(saved))
+    index, arrays, pickled = envelopes.unseal(checkpoint.dumps(saved))
     return repr(index).encode() + bytes(arrays) + bytes(pickled)
 
 
@@ -102,7 +102,7 @@ def test_river_members_let_go_of_her_strings(members):
     y[::10] = [True] * 30
     model.learn_many([{name: x[name] for name in ("customer", "email")} for x in rows], y)
     n_members = model.n_members
-    assert TRACES[1] in bytes(envelope.unseal(checkpoint.dumps(model))[2])
+    assert TRACES[1] in bytes(envelopes.unseal(checkpoint.dumps(model))[2])
     model.forget("customer", ANN["customer"])
     assert traces(model) == [] and model.n_members == n_members
     assert sum(model.predict_proba_one({"email": "e1@mail.example"}).values()) == pytest.approx(1)

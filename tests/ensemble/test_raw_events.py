@@ -4,6 +4,7 @@ import datetime as dt
 import gc
 import tracemalloc
 
+import envelopes
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,7 +13,7 @@ from river import feature_extraction
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from rbsrisea import RBSRISEA
-from rbsrisea.checkpoint import dumps, envelope, loads
+from rbsrisea.checkpoint import dumps, loads
 
 
 def auc(rows, y, **parameters):
@@ -118,7 +119,7 @@ def test_heavy_rows_decide(light):
 
 
 def unpacked(model):
-    index, arrays, _ = envelope.unseal(dumps(model))
+    index, arrays, _ = envelopes.unseal(dumps(model))
     return repr(index).encode() + bytes(arrays)
 
 

@@ -4,13 +4,13 @@ import datetime as dt
 import heapq
 import json
 
+import envelopes
 import numpy as np
 import pytest
 
 from rbsrisea import RBSRISEA, checkpoint
 from rbsrisea._loop import bounds
 from rbsrisea.baselines import UCB, Majority
-from rbsrisea.checkpoint import envelope
 from rbsrisea.serving import Service
 from rbsrisea.serving.settings import MAX_WAITING, MAX_WAITING_BYTES
 
@@ -202,7 +202,7 @@ def test_with_no_memory_a_service_keeps_no_learned_row():
     for id, x in enumerate(rows):
         answers.append(service.predict(x, id))
         service.label(id, id % 9 == 0)
-    body = bytes(envelope.unseal(checkpoint.dumps(service))[1])
+    body = bytes(envelopes.unseal(checkpoint.dumps(service))[1])
     assert sum(amount.tobytes() in body for amount in amounts[:300]) <= 2  # the extremes
     assert service.predict(rows[200], 200) == answers[200]
     assert [service.label(200, y).status for y in (False, True)] == ["repeated", "too late"]

@@ -4,6 +4,7 @@ import copy
 import datetime as dt
 import shutil
 
+import envelopes
 import numpy as np
 import pytest
 
@@ -128,7 +129,7 @@ MARKS = [b"secret-name", b"secret-order", b"secret@mail", b"\xcb" + AMOUNT.tobyt
 def traces(data):
     """What a file tells of the person, whether it is a checkpoint or not."""
     if data.startswith(envelope.MAGIC):
-        index, *parts = envelope.unseal(data)
+        index, *parts = envelopes.unseal(data)
         data = b"".join([str(index).encode(), *map(bytes, parts)])
     return {mark for mark in MARKS if mark in data}
 

@@ -10,6 +10,7 @@ import threading
 import time
 from pathlib import Path
 
+import envelopes
 import numpy as np
 import pytest
 
@@ -132,9 +133,9 @@ def test_requests_are_answered_while_a_save_encodes_and_writes(monkeypatch):
         assert not worker.is_alive()
         return original(*parts)
 
-    service, original = Service(), envelope.seal
+    service, original = Service(), envelope.write
     service.predict({"a": 1}, "before")
-    monkeypatch.setattr(envelope, "seal", seal)
+    monkeypatch.setattr(envelope, "write", seal)
     service.save("model")
     saved = checkpoint.load("model")
     assert saved.label("before", True) and not saved.label("during", True)
@@ -223,8 +224,8 @@ def test_a_rollback_refuses_another_models_checkpoint():
 
 def test_what_is_forgotten_is_in_no_checkpoint_and_no_rollback_brings_it_back(events):
     def traces(path):
-        body = b"".join(map(bytes, envelope.unseal(path.read_bytes())[1:]))
-        body += str(envelope.unseal(path.read_bytes())[0]).encode()
+        body = b"".join(map(bytes, envelopes.unseal(path.read_bytes())[1:]))
+        body += str(envelopes.unseal(path.read_bytes())[0]).encode()
         marks = [b"secret-name", b"secret-order", amount.tobytes()]
         marks += [digest.tobytes(), np.int64(digest).tobytes()]
         return [mark in body for mark in marks]
