@@ -14,6 +14,7 @@ nav:
   - Start: index.md
   - Guides:
       - Serve a model: payments.md
+      - Watch sensors: sensors.md
       - Compare methods: comparing.md
       - Write your own: own-method.md
       - Pitfalls: pitfalls.md
@@ -27,6 +28,7 @@ nav:
       - files.md
       - streams.md
       - evaluation.md
+      - alerts.md
       - cli.md
       - serving.md
       - deployment.md

@@ -204,6 +204,23 @@ def test_labels_that_come_at_their_times_give_a_replays_answers(spark, tmp_path)
         assert loop.queue.n_defaulted > 900 and (chosen == 1).any()
 
 
+def test_a_value_and_a_cooldown_give_a_services_answers(spark, tmp_path):
+    rows, model = payments(1_200), RBSRISEA(seed=0, threshold="10%", positive=True, value="amount")
+    rows = rows[[*READ, "y"]].assign(shop=0)
+    for number, part in enumerate([rows[:700], rows[700:]]):
+        deliver(part, tmp_path, number)
+    options = {"model": model, "time": "time", "cooldown": "6h", "cooldown_by": "country"}
+    scored = collect(
+        spark, tmp_path, lambda rows: predict_and_learn(rows, "shop", "time", "y", **options)
+    )
+    service, expected = Service(**options), []
+    for id, (x, y) in enumerate(zip(rows[READ].to_dict("records"), rows.y, strict=True)):
+        expected.append(service.predict(x, id).label)
+        service.label(id, y)
+    assert [row.prediction for row in scored.orderBy("time").collect()] == expected
+    assert service.health()["n_quiet"] > 10
+
+
 def test_labels_sent_again_by_id_give_a_services_answers(spark, tmp_path):
     events = payments(2_000)
     reports = events[events.y][["shop", "id", "y", "label_time"]].rename(
@@ -311,6 +328,8 @@ def test_times_order_the_rows_of_a_pair_of_keys(spark, tmp_path, labels):
         ({"label_time": "timestamp"}, "need time"),
         ({"model": RBSRISEA(threshold="5/day")}, "need time"),
         ({"default_label": False, "default_after": "1d"}, "need time"),
+        ({"cooldown": "1h"}, "need time"),
+        ({"cooldown": 5, "cooldown_by": "shop"}, "cooldown_by must be one of the features"),
         ({"default_label": "no", "default_after": 5}, "default_label must be a boolean"),
     ],
 )

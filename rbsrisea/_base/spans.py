@@ -26,6 +26,11 @@ def parse_span(text: str) -> Any:
         raise ValueError(f"{text} is too long a time") from None
 
 
+def alert_rate(threshold: Any) -> float:
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", str(threshold))
+    return float(match[1]) / 100 if match else 0.0
+
+
 def parse_budget(text: Any, name: str = "budget") -> Budget:
     """Read a count for each hour, day or week. `name` is the parameter that an error blames.
 

@@ -21,6 +21,9 @@ class Tuning(Struct):
     rhythm_kept: float = scalar(0.7)  # from one period of a budget to the next
     rhythm_prior: float = scalar(0.3)  # periods of an even rhythm that are taken as seen
     budget_haste: float = scalar(1.0)
+    value_haste: float = scalar(
+        0.7
+    )  # less, since an alert that is saved may catch a far larger value
 
     # Entity history. The spans are in rows.
     entity_values: int = scalar(30)  # distinct values that make a category an entity

@@ -16,10 +16,14 @@ LOGIT_RANGE = 16.0
 MONDAY = 4 * 86_400  # where the first week began; hours and days begin there too
 NEVER = 1 - 1e-12
 LAST_MOMENT = 0.999_999  # of a period
+MAX_VALUES = 100_000  # the latest rows, about, that the usual value is of
 
 
 class Alerts(Struct):
-    """Aims at a `rate` of the rows, or a `budget` for each `span`. With neither, `cut` stays."""
+    """Aims at a `rate` of the rows, or a `budget` for each `span`. With neither, `cut` stays.
+
+    If it `weighs` rows, a score is e / (1 + e), where e is probability × value / the usual value.
+    """
 
     positive: int = scalar(-1)  # a code; with −1, no cut decides
     cut: float = scalar(0.5)
@@ -27,6 +31,9 @@ class Alerts(Struct):
     budget: int = scalar()
     span: float = scalar(1.0)
     until_refit: int = scalar(1)
+    weighs: int = scalar()
+    n_values: int = scalar()
+    log_usual: float = scalar(0.0)  # the mean logarithm of the values above 0
 
     window: int = scalar(1)  # the latest scores, that a rate's cut is fitted on
     n_scores: int = scalar()
@@ -60,6 +67,13 @@ class Alerts(Struct):
         self.update(**aims, surplus=0.0, scores=scores.copy(), n_scores=len(scores), until_refit=0)
         self.refit()
 
+    def scores_of(self, proba: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """What `note_served` would make of some rows."""
+        if not self.weighs:
+            return proba
+        worths = [_worth(self, value) for value in values.tolist()]
+        return 1 - 1 / (1 + proba * np.array(worths))
+
     def refit(self) -> None:
         if self.rate:
             if self.n_scores + TUNING.alert_refit > len(self.scores):
@@ -89,7 +103,8 @@ class Alerts(Struct):
         shares = to_come / (self.exposure + TUNING.rhythm_prior)
         expected = shares @ self.rhythm + shares.sum() * TUNING.rhythm_prior * usual
         above = np.concatenate([[0], expected[::-1].cumsum()]) + 1e-9 * np.arange(LEVELS + 1)
-        left = (self.budget - self.spent) * TUNING.budget_haste
+        haste = TUNING.value_haste if self.weighs else TUNING.budget_haste
+        left = (self.budget - self.spent) * haste
         logit = np.interp(left, above, np.linspace(LOGIT_RANGE, -LOGIT_RANGE, LEVELS + 1))
         return 1 / (1 + math.exp(-logit))
 
@@ -105,8 +120,25 @@ def _is_ahead(alerts: Alerts, time: float) -> bool:
 
 
 @inner
-def cut_at(alerts: Alerts, time: float) -> float:
-    """The cut for a row, which no score passes once the period's budget is spent."""
+def _worth(alerts: Alerts, value: float) -> float:
+    """A value in units of the usual one, which also stands in for a missing one."""
+    if value != value or not alerts.n_values:
+        return 1.0
+    return min(max(value, 0.0) / math.exp(alerts.log_usual), 1e30)
+
+
+@inner
+def cut_for(alerts: Alerts, example: Example) -> float:
+    """The probability above which a row is an alert."""
+    cut = _cut_at(alerts, example.time)
+    if not (alerts.weighs and (alerts.rate or alerts.budget)) or cut == NEVER:
+        return cut
+    return min(cut / (1 - cut) / _worth(alerts, example.value), 1.0)
+
+
+@inner
+def _cut_at(alerts: Alerts, time: float) -> float:
+    """The cut at a time, which no score passes once the period's budget is spent."""
     if not alerts.budget:
         return alerts.cut
     if _is_ahead(alerts, time):
@@ -117,9 +149,16 @@ def cut_at(alerts: Alerts, time: float) -> float:
 @inner
 def note_served(alerts: Alerts, example: Example, spends: bool, now: float, lead: float) -> None:
     """Take a row's score. One that is only learned tells of the scores, but `spends` nothing."""
+    if alerts.weighs and example.value > 0:
+        alerts.n_values = min(alerts.n_values + 1, MAX_VALUES)
+        alerts.log_usual += (math.log(example.value) - alerts.log_usual) / alerts.n_values
     if not (alerts.rate or alerts.budget) or not 0 <= alerts.positive < len(example.proba):
         return
     score, alert = example.proba[alerts.positive], example.chosen == alerts.positive
+    if example.is_quiet:  # it couldn't be an alert, so none should be saved up for its like
+        score = 0.0
+    elif alerts.weighs:
+        score = 1 - 1 / (1 + score * _worth(alerts, example.value))
     alerts.until_refit -= 1
     if alerts.rate:
         alerts.scores[alerts.n_scores % alerts.window] = score

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbsrisea._loop import bounds, clock, outcomes, slots, store
+from rbsrisea._loop import bounds, clock, cooldown, outcomes, slots, store
 from rbsrisea._loop.example import NO_CLASS, digest_of, time_of
 from rbsrisea._loop.ids import key_of, keyed
 from rbsrisea._loop.prompt import learn_now
@@ -164,7 +164,9 @@ def _answer(
     if not steps.score(columns, values, queue.ticked_time * unit, NOW):
         return False
     set_weight(example, weight)
+    example.is_quiet = cooldown.apply(queue.cooldown, example, queue.ticked_time)
     steps.observe(True, _seconds(queue, steps), clock.lead(queue.clock) * unit)
+    example.is_quiet = False
     queue.n_seen += 1
     outcomes.note_answer(queue.outcomes, example)
     if example.chosen != NO_CLASS:
@@ -268,6 +270,7 @@ def _teach(
         return ASK
     outcomes.note_answer(queue.outcomes, example)
     outcomes.note_outcome(queue.outcomes, example, code, False)
+    cooldown.note_label(queue.cooldown, code)
     steps.score(columns, values, time * unit, EARLIER)
     learn_now(steps, code, weight, False, _seconds(queue, steps))
     queue.n_seen += 1
@@ -405,6 +408,8 @@ def serve_rows(queue: Queue, steps: Steps, table: Table) -> int:
             return status
         cells = slice(table.starts[row], table.starts[row + 1])
         columns, values = table.columns[cells], table.values[cells]
+        if len(table.groups):
+            queue.cooldown.group = table.groups[row]
         if table.rows_wait:
             key = table.keys[row] if len(table.keys) else NO_KEY
             weight = table.weights[row] if len(table.weights) else 1.0

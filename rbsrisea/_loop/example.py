@@ -33,6 +33,9 @@ class Example(Struct):
     weighted: np.ndarray = scratch("f8", "classes")  # the same, reweighted so that `chosen` leads
     chosen: int = scratch(fill=NO_CLASS)
     nth: int = scratch()  # how many rows had got that answer, itself included
+    value: float = scratch(fill=np.nan)  # what is at stake, for a model that is told so
+    base_score: float = scratch(fill=np.nan)  # another model's probability, likewise
+    is_quiet: int = scratch()  # while it is observed: whether a cooldown rules an alert out
 
 
 @inner
@@ -53,6 +56,15 @@ def has_cells(example: Example, columns: np.ndarray, values: np.ndarray) -> bool
                 example.values[cell] == values[cell]
             )
     return same
+
+
+@inner
+def number_in(example: Example, column: int, otherwise: float) -> float:
+    """The example's cell in a column, which is −1 for a feature that has none."""
+    for cell in range(example.n_plain * (column >= 0)):
+        if example.columns[cell] == column:
+            return example.values[cell]
+    return otherwise if column >= 0 else np.nan
 
 
 @inner

@@ -14,6 +14,7 @@ from rbsrisea._base.saved import Saved
 from rbsrisea._loop import bounds, entries, slots, times
 from rbsrisea._loop import queue as queueing
 from rbsrisea._loop.clock import Clock
+from rbsrisea._loop.cooldown import ALL_ROWS, NO_COOLDOWN, NO_GROUP, RAREST, group_of, read_cooldown
 from rbsrisea._loop.entries import catch_up, label_row, serve_row, teach_row
 from rbsrisea._loop.example import NO_CLASS
 from rbsrisea._loop.ids import Hasher
@@ -42,10 +43,14 @@ class Loop(Saved):
 
     _working: ClassVar[tuple[str, ...]] = (
         *("learner", "schema", "labels", "steps", "example"),
-        *("unknown", "eventful", "wall_time", "wall_clock"),
+        *("unknown", "eventful", "wall_time", "wall_clock", "has_lacked_group"),
     )
     silence = Span(math.inf, False)  # after which a row takes the default label
     needs_unit = False
+    cooldown = NO_COOLDOWN
+    cooldown_by: Hashable = None
+    positive: Any = None  # the class that a cooldown concerns, in place of the model's own
+    has_lacked_group = False
 
     def __init__(self, model: Any, queue: Queue | None = None) -> None:
         self.model = model
@@ -89,6 +94,8 @@ class Loop(Saved):
         default_after: Any = None,
         time_unit: Any = None,
         needs_unit: bool = False,
+        cooldown: Any = None,
+        cooldown_by: Hashable = None,
     ) -> None:
         """Without a `clock`, a duration or a budget goes by the machine's."""
         queue, schema = self.queue, self.schema
@@ -97,13 +104,18 @@ class Loop(Saved):
         holds = None in (clock, schema.clock) or clock == schema.clock
         require("time", clock, holds, f"{schema.clock!r}, the clock that the model has learned by")
         require("time_unit", time_unit, clock is not None or unit is None, "None without time")
-        needs_unit = needs_unit or silence.is_duration or self.learner.has_budget
+        quiet = read_cooldown(cooldown, cooldown_by)
+        needs_unit |= silence.is_duration or quiet.is_duration or self.learner.has_budget
         source = FEATURE if clock is not None else MACHINE if needs_unit else ROWS
         holds = source != MACHINE or silence.is_duration or default_after is None
         require("default_after", default_after, holds, "a duration, with a budget and no time=")
+        holds = source != MACHINE or quiet.is_duration or not quiet.length
+        require("cooldown", cooldown, holds, "a duration, on the machine's clock")
         code = NO_CLASS if default_label is None else self.labels.code(default_label)
         if clock is not None:
             schema.set_clock(clock, unit or schema.clock_unit)
+        if source != queue.source or cooldown_by != self.cooldown_by or not quiet.length:
+            queue.cooldown.grow({"groups": 0}).update(n_groups=0, group=ALL_ROWS)
         if source != queue.source:  # waits begin again, on the new clock
             queue.update(source=source, clock=Clock(), ticked_serial=-1)
             queue.delays.update(n_noted=0, n_to_skip=0, patience=0.0)
@@ -111,6 +123,10 @@ class Loop(Saved):
         queue.update(default_label=code, lacks_unit=source == FEATURE and self.unit is None)
         is_unknown = queue.lacks_unit and silence.is_duration
         queue.default_after = math.inf if is_unknown else silence.on_clock(self.unit)
+        self.cooldown, self.cooldown_by = quiet, cooldown_by
+        queue.cooldown.length = quiet.on_clock(self.unit)
+        if self.learner.has_stakes:
+            queue.outcomes.keep_stakes()
         self.serve_kernel(TEND)
 
     def find_unit(self, values: list[Any]) -> None:
@@ -119,6 +135,16 @@ class Loop(Saved):
             unit = times.find_unit(self.schema.clock, values, self.needs_unit)
             self.schema.set_clock(self.schema.clock, unit)
             self.queue.update(lacks_unit=0, default_after=self.silence.on_clock(unit))
+            self.queue.cooldown.length = self.cooldown.on_clock(unit)
+
+    def group_key(self, value: Any) -> int:
+        """The cooldown's key for a value of `cooldown_by`."""
+        if (group := group_of(self.cooldown_by, value)) is not None:
+            return self.queue.hasher.key(group)
+        if not self.has_lacked_group:
+            self.has_lacked_group = True
+            log.warning("a row lacks %r, so no cooldown applies to it", self.cooldown_by)
+        return NO_GROUP
 
     def limit(self, max_rows: int, max_bytes: int) -> None:
         self.queue.update(max_rows=max_rows, max_pages=max_bytes // PAGE_BYTES)
@@ -131,6 +157,8 @@ class Loop(Saved):
         """Give a row's label and calibrated probabilities. With an `id`, the row then waits."""
         answer: dict[Any, float] = {}
         now, status = float(self.wall_time()) if self.wall_clock else 0.0, DECLINED
+        if self.cooldown_by is not None and isinstance(x, Mapping):
+            self.queue.cooldown.group = self.group_key(x.get(self.cooldown_by))
         if type(x) is dict:
             status = serve_row.compiled(self.queue, self.steps, x, id, weight, now, answer)
         while status > UNFINISHED:
@@ -224,6 +252,11 @@ class Loop(Saved):
             )
         if not _has_room.compiled(queue, self.example):
             queue.make_room(self.example)
+        if self.cooldown.length:
+            own = getattr(self.model, "positive_class", None)
+            named = own if self.positive is None else self.positive
+            code = RAREST if named is None else self.labels.codes.get(named, NO_CLASS)
+            queue.cooldown.positive = code
 
     def _catch_up(self, time: float = -math.inf, is_patient: bool = True) -> None:
         while status := catch_up.compiled(self.queue, self.steps, float(time), is_patient):
@@ -283,7 +316,10 @@ class Loop(Saved):
         if not hasattr(self.model, "_forget"):
             raise ValueError(f"{self.learner.title} can't erase rows; only RBSRISEA can")
         self.eventful = True
-        return self.model._forget([self], feature, value)
+        n_rows, cooldown = self.model._forget([self], feature, value), self.queue.cooldown
+        if feature == self.cooldown_by:
+            cooldown.keep(cooldown.alerts["key"] != self.group_key(value))
+        return n_rows
 
     def forget_labels_since(self, then: np.ndarray) -> None:
         """The model has gone back to when the slots were `then`, and knows no later label.
@@ -302,13 +338,14 @@ class Loop(Saved):
 
     def erase(self, matches: Callable[[Rows], np.ndarray]) -> int:
         """Drop the stored rows whose cells `matches` picks. Return how many."""
-        store, n_erased = self.queue.store, 0
+        store, serials = self.queue.store, []
         for places in store.shelves():
             for slot in places[matches(store.read(places))].tolist():
+                serials.append(int(self._slot(slot)["serial"]))
                 _discard(self.queue, slot)
-                n_erased += 1
+        self.queue.outcomes.erase_stakes(np.array(serials, np.int64))
         store.words[:] = self.example.values[:] = 0
-        return n_erased
+        return len(serials)
 
 
 def _wall_time() -> float:

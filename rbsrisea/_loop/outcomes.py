@@ -7,6 +7,7 @@ from rbsrisea._native.jit import inner
 from rbsrisea._native.struct import Struct, array, record, scalar
 
 OUTCOME = record(serial="u4", nth="u4", truth="i1", chosen="i1")
+STAKE = record(time="f8", value="f4", base_score="f4")
 
 
 class Outcomes(Struct):
@@ -17,12 +18,22 @@ class Outcomes(Struct):
     rows: np.ndarray = array(OUTCOME, "outcomes")
     proba: np.ndarray = array("f4", "outcomes classes")
     n_answers: np.ndarray = array("i8", "classes")  # by code, labelled or not
+    stakes: np.ndarray = array(STAKE, "stakes", np.nan)  # beside `rows`, after `keep_stakes`
 
     def make_room(self, n_classes: int, n_rows: int = 1) -> None:
         length, needed = len(self.rows), self.count + n_rows
         if needed > length:
             length = min(128 if needed <= 128 else 4 * needed, self.limit)
         self.grow({"outcomes": length, "classes": n_classes})
+        if len(self.stakes):
+            self.keep_stakes()
+
+    def keep_stakes(self) -> None:
+        self.grow({"stakes": max(len(self.rows), 1)})
+
+    def erase_stakes(self, serials: np.ndarray) -> None:
+        if len(self.stakes) == len(self.rows):
+            self.stakes[np.isin(self.rows["serial"], serials % 2**32)] = np.nan
 
     def extend(self, n_seen: int, truth: np.ndarray, chosen: np.ndarray, proba: np.ndarray) -> None:
         """Add the answered ones among the latest rows of the `n_seen`."""
@@ -40,9 +51,17 @@ class Outcomes(Struct):
 
     def latest(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows and their probabilities, oldest first."""
-        order = np.arange(max(self.count - self.limit, 0), self.count) % self.limit
-        order = order[self.rows["truth"][order] != NO_CLASS]  # or it was withdrawn
+        order = self._order()
         return self.rows.take(order), self.proba.take(order, axis=0)
+
+    def latest_stakes(self) -> np.ndarray:
+        """Those of the `latest` rows. What wasn't kept is NaN."""
+        order = self._order()
+        return self.stakes.take(order) if len(self.stakes) else np.full(len(order), np.nan, STAKE)
+
+    def _order(self) -> np.ndarray:
+        order = np.arange(max(self.count - self.limit, 0), self.count) % self.limit
+        return order[self.rows["truth"][order] != NO_CLASS]  # or it was withdrawn
 
 
 @inner
@@ -72,4 +91,8 @@ def note_outcome(outcomes: Outcomes, example: Example, label: int, corrects: boo
         row["truth"], row["chosen"] = label, example.chosen
         for code in range(len(example.proba)):
             outcomes.proba[at, code] = example.proba[code]
+        if at < len(outcomes.stakes):
+            stake = outcomes.stakes[at]
+            stake["time"], stake["value"] = example.time, example.value
+            stake["base_score"] = example.base_score
         outcomes.count += 1

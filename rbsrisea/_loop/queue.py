@@ -6,8 +6,9 @@ a burst. So a labelled row is held until the rows before it have their labels, o
 
 import numpy as np
 
-from rbsrisea._loop import outcomes, slots, store
+from rbsrisea._loop import cooldown, outcomes, slots, store
 from rbsrisea._loop.clock import Clock
+from rbsrisea._loop.cooldown import Cooldown
 from rbsrisea._loop.delays import Delays, note_delay, note_longest
 from rbsrisea._loop.example import NO_CLASS, Example
 from rbsrisea._loop.ids import Hasher
@@ -56,6 +57,7 @@ class Queue(Struct):
     schedule: Schedule = link(Schedule)
     delays: Delays = link(Delays)
     outcomes: Outcomes = link(Outcomes)
+    cooldown: Cooldown = link(Cooldown)
 
     n_seen: int = scalar()  # by the model, as of the latest row
     ticked_serial: int = scalar(-1)  # the row that the clock last took
@@ -90,6 +92,7 @@ class Queue(Struct):
         self.store.make_room(example)
         schedule.grow({"entries": roomy(schedule.size + 1, len(schedule.entries))})
         self.outcomes.make_room(n_classes)
+        self.cooldown.make_room(n_classes, self.clock.latest)
         self.delays.grow({"classes": n_classes})
         self.n_chosen = np.pad(self.n_chosen, (0, max(n_classes - len(self.n_chosen), 0)))
 
@@ -99,6 +102,7 @@ def has_room(queue: Queue, example: Example) -> bool:
     fits = store.has_room(queue.store, example) and outcomes.has_room(queue.outcomes, example)
     return (
         fits
+        and cooldown.has_room(queue.cooldown, example)
         and queue.schedule.size < len(queue.schedule.entries)
         and len(queue.n_chosen) >= len(example.proba) == len(queue.delays.longest)
         and (queue.has_warned > 0 or queue.n_expired == 0)
@@ -266,6 +270,7 @@ def finish(queue: Queue, slot: int, example: Example) -> None:
     """The slot's example, which is the current one, has been learned."""
     own = at(queue, slot)
     outcomes.note_outcome(queue.outcomes, example, own["label"], own["state"] == LEARNED)
+    cooldown.note_label(queue.cooldown, own["label"])
     if own["label"] != NO_CLASS:
         if queue.n_turns < len(queue.turns):
             queue.turns[queue.n_turns] = own["label"]

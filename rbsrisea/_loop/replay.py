@@ -62,9 +62,11 @@ def replay(
         raise ValueError(f"the {len(keys):,} rows have only {len(distinct):,} different ids")
     _check_length(X, {"y": labels, "ids": ids, "label times": label_times})
     new = loop.labels.find_new(_given(labels or []))
+    groups = () if loop.cooldown_by is None else batches.column(X, loop.cooldown_by)
+    group_keys = np.fromiter(map(loop.group_key, groups), np.int64)
     timed = _encode(loop, X, labels, new, w, context, waits, label_times)
     timed.batch.codes[np.isnan(waits + label_times)] = NO_CLASS
-    options = {"keys": keys, "every": every, "n_before": context.n_before}
+    options = {"keys": keys, "groups": group_keys, "every": every, "n_before": context.n_before}
     return _serve(loop, timed, waits, label_times, rows_wait=not (y is ids is None), **options)
 
 

@@ -71,6 +71,7 @@ class Learner(Saved, abc.ABC):
     takes_weights = False
     keeps_rows = True  # whether rows may stay stored once they are learned
     has_budget = False  # of alerts for each period, which needs a clock
+    has_stakes = False  # whether it gives its examples a `value` or a `base_score`
 
     @property
     @abc.abstractmethod

@@ -14,6 +14,7 @@ class Table(Struct):
     times: np.ndarray = scratch("f8", "rows")
     steady: np.ndarray = scratch("f8", "rows")  # see `times.steady_times`
     keys: np.ndarray = scratch("i8", "keys")
+    groups: np.ndarray = scratch("i8", "groups")  # the keys that the cooldown goes by
     weights: np.ndarray = scratch("f8", "weights")
     codes: np.ndarray = scratch("i8", "rows")  # `NO_CLASS` for a label that never comes
     waits: np.ndarray = scratch("f8", "rows")  # a label is due after its wait, …

@@ -77,6 +77,7 @@ class Reader(Struct):
     sparse: int = scratch()  # whether 0 means absent, for a feature that was never learned as 0
     clock_unit: float = scratch(fill=1.0)  # in seconds
     clock_calendar: int = scratch(fill=-1)  # the first of the clock's calendar columns
+    value_column: int = scratch(fill=-1)  # of the feature that says what is at stake
     # By mode: whether the schema must see a row that has a 0, and one with fewer numbers than this.
     asks_zeros: np.ndarray = scratch("i8", "3")
     asks_below: np.ndarray = scratch("i8", "3")

@@ -36,6 +36,8 @@ class Schema(Columns):
         *("reader", "places", "seasons", "_names", "_known", "_phrases"),
     )
 
+    value: Hashable = None  # the feature that says what is at stake
+
     def _attach(self) -> None:
         super()._attach()
         self._phrases: dict[Hashable, str] = {}
@@ -53,6 +55,11 @@ class Schema(Columns):
         """The clock's cell keeps a number as it is, and gives a date in the clock's `unit`."""
         if (name, unit) != (self.clock, self.clock_unit):
             self.clock, self.clock_unit = name, unit
+            self._reindex()
+
+    def set_value(self, name: Hashable) -> None:
+        if name != self.value:
+            self.value = name
             self._reindex()
 
     def unname(self, erased: Collection[int], hidden: Collection[int]) -> list[int]:
@@ -237,6 +244,7 @@ class Schema(Columns):
             self._known.get(name, {}).clear()  # its categories now give words too
         reader.clock_unit = self.clock_unit or 1.0
         reader.clock_calendar = self.columns.get((self.clock, ("calendar", CALENDAR[0])), -1)
+        reader.value_column = self.columns.get((self.value, None), -1)
         reader.full = n_columns >= MAX_COLUMNS
         reader.places, reader.n_places = self.places, len(self.places)
         self.reader.n_indexed, self._changed = n_columns, {}

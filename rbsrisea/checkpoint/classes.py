@@ -16,6 +16,7 @@ PLACES = {
     "Alerts": "_loop.alerts:Alerts",
     "Block": "_loop.pages:Block",
     "Clock": "_loop.clock:Clock",
+    "Cooldown": "_loop.cooldown:Cooldown",
     "Delays": "_loop.delays:Delays",
     "Hasher": "_loop.ids:Hasher",
     "Loop": "_loop.loop:Loop",

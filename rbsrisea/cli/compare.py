@@ -8,16 +8,26 @@ import typer
 from rbsrisea._base.params import require
 from rbsrisea.cli import models, options
 from rbsrisea.cli.groups import Settings
-from rbsrisea.cli.summary import print_facts, print_notices, print_table
+from rbsrisea.cli.summary import print_against, print_facts, print_notices, print_table
 from rbsrisea.cli.terminal import err, out, print_json, printable, progress_bar
-from rbsrisea.evaluate.measures import BUDGET, FADING, SCORES, WINDOWED, heading
+from rbsrisea.evaluate.measures import (
+    BUDGET,
+    EPISODES,
+    FADING,
+    GAINS,
+    SCORES,
+    VALUE,
+    WINDOWED,
+    heading,
+)
 from rbsrisea.evaluate.prepare import warm_up
 
 if TYPE_CHECKING:
     from rbsrisea.evaluate import Comparison
 
 CONCEPT_MEASURES = ("recognised", "detection_delay", "recovery_time")
-CHOICES = f"{', '.join(SCORES | BUDGET)}; or window_gmean, fading_gmean and the like"
+ASKED = BUDGET | VALUE | EPISODES | GAINS  # the scores that only an option brings
+CHOICES = f"{', '.join(SCORES | ASKED)}; or window_gmean, fading_gmean and the like"
 
 
 def compare(
@@ -25,6 +35,7 @@ def compare(
     reading: Settings,
     kinds: Settings,
     arrival: Settings,
+    alerts: Settings,
     scoring: Settings,
     model: Annotated[
         list[str] | None,
@@ -59,9 +70,16 @@ def compare(
     """Run models on streams under several seeds, and test whether they differ."""
     from rbsrisea.evaluate import grid
 
-    require("--metric", metric, metric in SCORES | BUDGET | WINDOWED | FADING, f"one of {CHOICES}")
-    if metric in BUDGET and not scoring["budget"]:
-        raise ValueError(f"--metric {metric} needs --budget")
+    require("--metric", metric, metric in SCORES | ASKED | WINDOWED | FADING, f"one of {CHOICES}")
+    needs = {
+        "budget": metric.startswith("budget_") and metric not in GAINS,
+        "value": "value" in metric,
+        "cooldown": metric in EPISODES,
+        "against": metric in GAINS,
+    }
+    for option, is_needed in needs.items():
+        if is_needed and (alerts | scoring).get(option) is None:
+            raise ValueError(f"--metric {metric} needs --{option}")
     options.check_plot(plot)
     line_up = grid.by_name(
         (models.short_name(text), models.build_model(text)) for text in model or ()
@@ -70,8 +88,9 @@ def compare(
     control = control and models.short_name(control)
     require("--control", control, control in [None, *names], f"one of {', '.join(names)}")
     sources = options.open_streams(streams, reading)
-    arrival = options.find_arrival(arrival, sources)
+    protocol = options.find_arrival(arrival | alerts | scoring, sources)
     line_up = models.with_kinds(line_up, options.find_kinds(kinds, sources))
+    line_up = models.with_value(line_up, protocol.get("value"))
     for learner in line_up.values():
         warm_up(learner)  # compiles once, here, and not in each worker
     with progress_bar("Comparing", "runs") as update:
@@ -85,7 +104,7 @@ def compare(
             positive=None if positive is None else options.find_label(positive, sources[0]),
             window=window,
             limit=limit,
-            **arrival | scoring,
+            **protocol,
         )
     if not comparison.streams:
         raise ValueError(f"every run failed; the first was {comparison.failures[0]}")
@@ -112,6 +131,7 @@ def _print(comparison: "Comparison", metric: str, control: str | None) -> None:
     tables = {
         "": overview(comparison, comparison.streams[0] if len(firsts) == 1 else None, metric),
         "Concepts": cells(comparison, measures=CONCEPT_MEASURES).T,
+        "Alerts": cells(comparison, measures=VALUE | EPISODES | GAINS).T,
         "Ranks": mean_ranks(comparison, metric),
     }
     if len(firsts) > 1:
@@ -122,6 +142,9 @@ def _print(comparison: "Comparison", metric: str, control: str | None) -> None:
     for title, table in tables.items():
         if not table.empty:
             print_table([title, *table.columns], table.fillna("–").itertuples())
+    for stream in comparison.streams:
+        for result in {r.model_name: r for r in reversed(comparison.results(stream))}.values():
+            print_against(result, f"{stream}, first seed")
     out.print()
     verdict = comparison.significance(metric) or "A test needs more models, seeds or streams."
     out.print(printable(f"Ranks are by {heading(metric)}. {verdict}"))
@@ -140,6 +163,11 @@ def _plain(comparison: "Comparison", metric: str, control: str | None) -> dict[s
         and vars(found) | {"ranks": found.ranks.to_dict(), "pairs": found.pairs.to_dict()},
         "holm": found and comparison.against(control, metric).to_dict("index"),
         "no_change": comparison.no_change().to_dict(),
+        "against": [
+            {"model": run.model, "stream": run.stream, "seed": run.seed} | run.result.against
+            for run in comparison.runs
+            if run.result and run.result.against
+        ],
         "notices": comparison.notices,
         "protocol": comparison.protocol,
         "runs": comparison.to_frame().to_dict("records"),

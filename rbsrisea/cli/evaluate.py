@@ -29,6 +29,7 @@ def evaluate(
     reading: Settings,
     kinds: Settings,
     arrival: Settings,
+    alerts: Settings,
     scoring: Settings,
     positive: options.Positive = None,
     model: Annotated[str, typer.Option(help=models.HELP)] = "RBSRISEA",
@@ -43,11 +44,12 @@ def evaluate(
     options.check_plot(plot)
     (source,) = options.open_streams([stream], reading, seed)
     label = None if positive is None else options.find_label(positive, source)
-    arrival = options.find_arrival(arrival, [source])
-    timing = Arrival.of(source, **arrival | scoring)
+    protocol = options.find_arrival(arrival | alerts | scoring, [source])
+    timing = Arrival.of(source, **protocol)
     options.check_budget(threshold, timing.time)
     learner = _learner(model, seed, threshold, label)
     learner = models.with_kinds({model: learner}, options.find_kinds(kinds, [source]))[model]
+    learner = models.with_value({model: learner}, protocol.get("value"))[model]
     warm_up(learner)
     with progress_bar(source.name) as update, _blaming(models.short_name(model)):
         result = prequential(
@@ -58,7 +60,7 @@ def evaluate(
             limit=limit,
             progress=lambda rows: update(rows, _share_done(rows, source, limit)),
             seed=seed,
-            **arrival | scoring,
+            **protocol,
         )
     result.model_name = models.short_name(model)
     warn_of_labels(result.classes)
@@ -72,7 +74,7 @@ def evaluate(
         more = {"recalls": list(result.recalls.values()), "feature_kinds": taken}
         print_json(_file_facts(source) | result.to_dict() | more)
         return
-    print_facts(understood(result, source, timing.columns))
+    print_facts(understood(result, source, [*timing.columns, *filter(None, [protocol["against"]])]))
     print_result(result)
     if facts := course(result):
         out.print()

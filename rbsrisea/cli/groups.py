@@ -25,6 +25,10 @@ def _scored(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="Protocol")
 
 
+def _alerts(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Alerts")
+
+
 def _kind(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="What RBSRISEA takes a column for")
 
@@ -34,6 +38,9 @@ TimeUnit = Annotated[str | None, _late("What 1 on --time means, if it holds numb
 LabelTime = Annotated[str | None, _late("The column of times when labels are known.")]
 DefaultLabel = Annotated[str | None, _late("The label of a row that has had none for too long.")]
 DefaultAfter = Annotated[str | None, _late("How long that is: a span on --time (7d), or rows.")]
+Value = Annotated[str | None, _alerts("The column of what is at stake, such as an amount.")]
+Cooldown = Annotated[str | None, _alerts("Keep further alerts quiet for so long: 1h, or rows.")]
+CooldownBy = Annotated[str | None, _alerts("The column whose values each have their own cooldown.")]
 
 
 def kinds(
@@ -93,16 +100,27 @@ def arrival(
     return waits | clock(time, time_unit, label_time, default_label, default_after)
 
 
+def alerts(
+    value: Value = None, cooldown: Cooldown = None, cooldown_by: CooldownBy = None
+) -> Settings:
+    """The model's `value`, and the cooldown of a service or a run, as far as the user gave them."""
+    given = {name: value for name, value in locals().items() if value is not None}
+    return given | ({} if cooldown is None else {"cooldown": parse_span(cooldown)})
+
+
 def scoring(
     warm_up: Annotated[float, _scored("Rows to learn but not score, or a share below 1.")] = 0,
     budget: Annotated[
         str | None, _scored("Also score the highest scores as alerts, as 100/day. Needs --time.")
     ] = None,
     label_share: Annotated[float, _scored("The share of labels that the model gets.")] = 1,
+    against: Annotated[
+        str | None, _scored("A column with a logged score, to compare the model with.")
+    ] = None,
 ) -> Settings:
     """The arguments of `prequential` that say which rows are scored and learned."""
     rows = int(warm_up) if float(warm_up).is_integer() else warm_up
-    return {"warm_up": rows, "budget": budget, "label_share": label_share}
+    return {"warm_up": rows, "budget": budget, "label_share": label_share, "against": against}
 
 
 _GROUPS: dict[str, Callable[..., Settings]] = {
@@ -110,6 +128,7 @@ _GROUPS: dict[str, Callable[..., Settings]] = {
     "kinds": kinds,
     "clock": clock,
     "arrival": arrival,
+    "alerts": alerts,
     "scoring": scoring,
 }
 

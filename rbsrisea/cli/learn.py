@@ -30,6 +30,7 @@ def learn(
     reading: Settings,
     kinds: Settings,
     clock: Settings,
+    alerts: Settings,
     model: Annotated[
         str | None, typer.Option(help="For a new checkpoint. Default: RBSRISEA. See 'evaluate'.")
     ] = None,
@@ -68,7 +69,9 @@ def learn(
         )
     if kinds and not continued:
         saved = learner = models.with_kinds({"": learner}, options.find_kinds(kinds, [source]))[""]
-    teacher = Teacher(saved, learner, options.find_arrival(clock, [source]))
+    settings = options.find_arrival(clock | alerts, [source])
+    models.set_value(learner, settings.pop("value", None))
+    teacher = Teacher(saved, learner, settings)
     options.check_budget(threshold, teacher.time)
     n_read, order = 0, LabelOrder(source.name, allow_sorted)
     if source.repeatable:

@@ -68,6 +68,21 @@ def with_kinds(models: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
     return models | told
 
 
+def with_value(models: dict[str, Any], value: str | None) -> dict[str, Any]:
+    """Other models than RBSRISEA are only scored by the value."""
+    told = {
+        n: m.clone({"value": value}) for n, m in models.items() if value and isinstance(m, RBSRISEA)
+    }
+    return models | told
+
+
+def set_value(model: Any, value: str | None) -> None:
+    if value is not None:
+        if not isinstance(model, RBSRISEA):
+            raise ValueError("--value applies only to RBSRISEA")
+        model.value = value
+
+
 def short_name(text: str) -> str:
     """What a model is called in the output: without its import path, with its parameters."""
     name, bracket, parameters = text.partition("(")

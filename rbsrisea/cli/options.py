@@ -75,7 +75,7 @@ def _is_file(stream: Any) -> bool:
 def find_arrival(arrival: dict[str, Any], streams: list[Any]) -> dict[str, Any]:
     """Give columns as the files spell them, and the default label the type of the others."""
     found = dict(arrival)
-    for option in ("time", "label_time", "delay"):
+    for option in ("time", "label_time", "delay", "value", "cooldown_by", "against"):
         if isinstance(arrival.get(option), str):
             found[option] = find_column(arrival[option], streams)
     if arrival.get("default_label") is not None:

@@ -21,6 +21,7 @@ from rbsrisea.cli.terminal import err, printable, progress_bar
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.ensemble.output.threshold import budget
 from rbsrisea.ensemble.reasons import explain as explain_row
+from rbsrisea.serving import Service
 from rbsrisea.serving.health import plain
 
 MAX_REASONS = 100
@@ -49,7 +50,7 @@ def predict(
         and output != "-"
     ):
         raise ValueError(f"writing to {output} would replace one of the inputs")
-    _, model = open_checkpoint(path, trusted)
+    saved, model = open_checkpoint(path, trusted)
     if not model.n_learned:
         raise ValueError(f"the model in {path} hasn't learned anything yet")
     if threshold is not None:
@@ -67,14 +68,16 @@ def predict(
         del reading["target"]
     source = streams.read(file, labelled=False, types=features.types, **reading)
     kept = [source.column(name) for name in keep or ()]
-    n_rows = streams.write(_score(model, features, source, kept, explain), output)
+    n_rows = streams.write(
+        _score(model, _answerer(saved, model), features, source, kept, explain), output
+    )
     features.report(source)
     if output != "-":
         err.print(printable(f"Wrote {n_rows:,} predictions to {output}"))
 
 
 def _score(
-    model: Any, features: Features, source: Any, keep: list[str], n_reasons: int
+    model: Any, answer: Any, features: Features, source: Any, keep: list[str], n_reasons: int
 ) -> Iterator[Any]:
     import pyarrow as pa
 
@@ -83,7 +86,7 @@ def _score(
     for name in set(keep) & set(names):
         raise ValueError(f"can't keep the column {name!r}: the output has its own of that name")
     labels = pa.array([plain(label) for label in model._labels.names])
-    n_rows, answer = 0, _Budgeted(model) if _has_budget(model) else partial(_answer, model)
+    n_rows = 0
     with progress_bar(source.name) as update:
         for X, _ in source.batches():
             if not n_rows:
@@ -106,16 +109,21 @@ def _answer(model: Any, X: Any, n_reasons: int) -> Answers:
     return proba, chosen, tops
 
 
-def _has_budget(model: Any) -> bool:
-    return budget(getattr(model, "threshold", None)).alerts > 0
+def _answerer(saved: Any, model: Any) -> Any:
+    quiet = {}
+    # The machine's clock says nothing of a file's rows.
+    if isinstance(saved, Service) and saved._loop.cooldown.length and not saved._loop.wall_clock:
+        quiet = {name: getattr(saved._settings, name) for name in ("cooldown", "cooldown_by")}
+    has_budget = budget(getattr(model, "threshold", None)).alerts > 0
+    return _InTurn(model, quiet) if has_budget or quiet else partial(_answer, model)
 
 
-class _Budgeted:
-    """A budget is spent as the rows come, so they go through the label loop as in a service."""
+class _InTurn:
+    """A budget and a cooldown follow the rows, so they go through the loop as in a service."""
 
-    def __init__(self, model: RBSRISEA) -> None:
+    def __init__(self, model: Any, cooldown: dict[str, Any]) -> None:
         self._model, self._loop, self._context = model, Loop(model), Context()
-        self._loop.configure(model._schema.clock)
+        self._loop.configure(model._schema.clock, **cooldown)
 
     def __call__(self, X: Any, n_reasons: int) -> Answers:
         tables, tops = [], []

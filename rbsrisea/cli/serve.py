@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from rbsrisea._base.spans import parse_span
-from rbsrisea.cli import groups, options
+from rbsrisea.cli import groups, models, options
 from rbsrisea.cli.saved import Trusted
 from rbsrisea.cli.terminal import err, printable
 from rbsrisea.serving import LogError, Service
@@ -42,6 +42,9 @@ def serve(
     time: groups.Time = None,
     default_label: groups.DefaultLabel = None,
     default_after: groups.DefaultAfter = None,
+    value: groups.Value = None,
+    cooldown: groups.Cooldown = None,
+    cooldown_by: groups.CooldownBy = None,
     trusted: Trusted = False,
 ) -> None:
     """Serve a checkpoint over HTTP, and learn from the labels that are sent.
@@ -58,7 +61,8 @@ def serve(
     opening["keep"] = int(keep) if keep.isdecimal() else keep
     # Once, here: a fault is then one line, and the workers find their kernels compiled.
     with Service.open(**opening) as service:  # type: ignore[arg-type]
-        _configure(service, threshold, positive, time, default_label, default_after)
+        alerts = groups.alerts(value, cooldown, cooldown_by)
+        _configure(service, threshold, positive, time, default_label, default_after, alerts)
         if not service.health()["n_learned"]:
             err.print(printable(f"{path} has learned nothing yet, so it starts without answers."))
     del service
@@ -97,6 +101,7 @@ def _configure(
     time: str | None,
     default_label: str | None,
     default_after: str | None,
+    alerts: groups.Settings,
 ) -> None:
     with service._editing() as inner:
         model = inner._model
@@ -106,7 +111,8 @@ def _configure(
             model.threshold = options.parse_threshold(threshold)
         if positive is not None and _label(positive, model) != model.positive:
             model.positive = _label(positive, model)
-        given = {
+        models.set_value(model, alerts.pop("value", None))
+        given = alerts | {
             "time": time,
             "default_label": default_label and _label(default_label, model),
             "default_after": default_after and parse_span(default_after),

@@ -83,6 +83,16 @@ def print_result(result: Result) -> None:
     for name, value in ({"seconds": result.seconds} | result.recognition).items():
         lines.append([MEASURES[name], show(name, value), *[""] * len(header[2:])])
     print_table(["", result.model_name, *header[2:]], lines)
+    print_against(result)
+
+
+def print_against(result: Result, title: str = "") -> None:
+    if result.against:
+        header, *lines = result.against_table()
+        if lines:
+            print_table([title, result.model_name, *header[2:]], lines)
+        out.print()
+        out.print(printable(result.against["summary"]))
 
 
 def print_events(events: Sequence[Event], dated: bool) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from rbsrisea._base.tuning import TUNING
 from rbsrisea._loop import outcomes
-from rbsrisea._loop.alerts import cut_at, note_served
-from rbsrisea._loop.example import NO_CLASS, has_cells, take_cells, time_of
+from rbsrisea._loop.alerts import cut_for, note_served
+from rbsrisea._loop.example import NO_CLASS, has_cells, number_in, take_cells, time_of
 from rbsrisea._loop.steps import AS_SERVED, EARLIER, LATER, NOW
 from rbsrisea._native.jit import inner
 from rbsrisea.ensemble import _history
@@ -80,6 +80,12 @@ def _take_example(state: State) -> bool:
     return taken
 
 
+@inner
+def _read_stakes(state: State) -> None:
+    example, reader = state.example, state.reader
+    example.value = number_in(example, reader.value_column, 0.0 if reader.sparse else np.nan)
+
+
 def score(state: State, columns: np.ndarray, values: np.ndarray, time: float, when: int) -> bool:
     tracker, example = state.tracker, state.example
     quiet = UNPLACED if when == LATER else max(state.n_seen - state.heard_at - TUNING.grace, 0)
@@ -95,6 +101,7 @@ def score(state: State, columns: np.ndarray, values: np.ndarray, time: float, wh
     ):
         return True
     take_cells(example, columns, values)
+    _read_stakes(state)
     example.serial, example.time = state.n_seen, time
     example.n_classes = n_classes = tracker.n_classes
     state.scored_silence, state.scored_moment = quiet, when
@@ -136,7 +143,7 @@ def _decide(state: State, quiet: int) -> None:
         if code != positive:
             rival, rest = max(rival, proba), rest + proba
     if cuts:  # the positive class leads exactly when its calibrated probability is above the cut
-        cut = cut_at(state.alerts, example.time)
+        cut = cut_for(state.alerts, example)
         weighted[positive] *= rival / rest * (1 - cut) / cut
     chosen, total = NO_CLASS, 0.0
     for code in state.codes[: example.n_classes]:
@@ -200,6 +207,7 @@ def _unlearn(state: State, code: int, before: int) -> None:
 def learn(state: State, code: int, before: int) -> bool:
     tracker, example, output = state.tracker, state.example, state.output
     label, n_classes, fresh = _rank(state, code), tracker.n_classes, _is_scored(state)
+    _read_stakes(state)
     # After a rollback, a row may have been served by a model that knew more classes.
     example.n_classes = min(example.n_classes, n_classes)
     teaches = example.weight > 0 and code != NO_CLASS

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -87,6 +87,7 @@ class Ensemble(Learner):
             family.enable(state)
         if state.output.blend.n_inputs < len(_output.INPUTS):
             state.output.blend.widen(len(_output.INPUTS))
+        self.schema.set_value(self.threshold.value)
         state.update(reader=self.schema.reader, room=-1)
         self._make_room()
         self._check()
@@ -110,6 +111,14 @@ class Ensemble(Learner):
     @property
     def has_budget(self) -> bool:  # type: ignore[override]
         return budget(self.threshold.rule).alerts > 0
+
+    @property
+    def has_stakes(self) -> bool:  # type: ignore[override]
+        return self.threshold.value is not None
+
+    def weigh_by(self, value: Hashable) -> None:
+        self.schema.set_value(value)
+        self.threshold.weigh_by(value)
 
     def _choose_families(self) -> list[Family]:
         model, sampler, _, n_models, *_, memory = self.settings

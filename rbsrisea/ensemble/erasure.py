@@ -78,6 +78,7 @@ class Erasure:
         for each in own:
             self._erase_entities(entities[traits] == each[traits])
         self._blur_extremes()
+        self.state.outcomes.stakes[:] = np.nan  # nothing tells whose they are
         self._replace_members(concepts, self._unname(max(n_rows, own["n_rows"].sum())))
         return n_rows
 

@@ -70,6 +70,9 @@ class RBSRISEA(ChunkLearner):
         words or more.
     classes
         All the labels that there may be. Any other is then refused.
+    value
+        The feature that says what is at stake, such as an amount. A rate or a budget then ranks
+        rows by probability times value, and scores include the value caught.
 
     Examples
     --------
@@ -108,6 +111,7 @@ class RBSRISEA(ChunkLearner):
         entities: str | Iterable[Hashable] = "auto",
         text: str | Iterable[Hashable] = "auto",
         classes: Iterable[Any] | None = None,
+        value: Hashable = None,
     ) -> None:
         super().__init__(chunk_size, seed)
         check_model(model)
@@ -136,6 +140,7 @@ class RBSRISEA(ChunkLearner):
         self.threshold = threshold
         self.positive = positive
         self.label_delay = label_delay
+        self.value = value
 
     def _get_params(self) -> dict[str, Any]:
         declared = self._labels.names if self._labels.closed else None
@@ -150,7 +155,7 @@ class RBSRISEA(ChunkLearner):
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return {"threshold", "positive", "label_delay"}
+        return {"threshold", "positive", "label_delay", "value"}
 
     @property
     def threshold(self) -> float | str:
@@ -172,6 +177,15 @@ class RBSRISEA(ChunkLearner):
         if label is not None and self._labels.closed:
             require("positive", label, label in self._labels.codes, "one of the classes")
         self._edit(lambda: self._ensemble.threshold.change(self.threshold, label))
+
+    @property
+    def value(self) -> Hashable:
+        return self._ensemble.threshold.value
+
+    @value.setter
+    def value(self, name: Hashable) -> None:
+        require("value", name, isinstance(name, Hashable), "the name of a feature, or None")
+        self._edit(lambda: self._ensemble.weigh_by(name))
 
     @property
     def label_delay(self) -> int | None:

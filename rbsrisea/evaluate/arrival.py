@@ -39,13 +39,14 @@ class Arrival:
     def of(cls, stream: Any, **options: Any) -> Self:
         """From `prequential`'s options. By default a stream's own clock and label times apply."""
         budget, fields = options.get("budget"), dataclasses.fields(cls)
+        cooldown = _parsed(options.get("cooldown"))
         options = {field.name: options[field.name] for field in fields if field.name in options}
         if (own := getattr(stream, "label_time_column", None)) is None:
             return cls(**options)
         delay, unit = options.get("delay", 0), options.get("delay_unit", 1)
         if delay == 0 and options.get("label_time") is None:
             options["label_time"] = own
-        spans = delay, unit, _parsed(options.get("default_after"))
+        spans = delay, unit, _parsed(options.get("default_after")), cooldown
         timed = delay == 0 or budget or any(isinstance(span, Duration) for span in spans)
         if timed and options.get("time") is None:  # otherwise a delay counts rows
             options["time"] = stream.time_column

@@ -20,7 +20,7 @@ from rbsrisea.evaluate.comparison import Comparison
 from rbsrisea.evaluate.feed import Feed, is_pair, open_stream
 from rbsrisea.evaluate.learners import as_learner, is_model, title
 from rbsrisea.evaluate.names import by_name
-from rbsrisea.evaluate.record import Scoring
+from rbsrisea.evaluate.scoring import Scoring
 
 MAX_SEEDS = 10_000
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from rbsrisea.baselines import PartialFit, Retrained
 from rbsrisea.baselines.adapters import Adapter
-from rbsrisea.evaluate.arrival import Arrival
 from rbsrisea.evaluate.feed import Feed
 
 
@@ -28,11 +27,11 @@ def as_learner(model: Any) -> Any:
     return PartialFit(model) if hasattr(model, "partial_fit") else Retrained(model)
 
 
-def declare(model: Any, feed: Feed, arrival: Arrival) -> None:
+def declare(model: Any, feed: Feed, hidden: list[Any]) -> None:
     """Read the stream ahead for a learner that must be told its classes and columns first."""
     if isinstance(model, Adapter) and model.header is None:
         feed.hold()
-        model.declare((row[:2] for row in feed.rows()), skip=arrival.columns)
+        model.declare((row[:2] for row in feed.rows()), skip=hidden)
 
 
 def with_parameters(model: Any, changes: dict[str, Any]) -> Any:

@@ -2,16 +2,32 @@
 
 import math
 
+from rbsrisea._base import against
 from rbsrisea._base.metrics import AREAS, FURTHER, METRICS
 from rbsrisea.evaluate.concepts import RECOGNITION
 
 SCORES = METRICS | FURTHER
 BUDGET = {"budget_precision": "Precision in budget", "budget_recall": "Recall in budget"}
+VALUE = {
+    "value_caught": "Value caught",
+    "value_recall": "Share of value caught",
+    "budget_value_caught": "Value in budget",
+    "budget_value_recall": "Share of value in budget",
+}
+EPISODES = {
+    "episodes": "Episodes",
+    "episode_recall": "Episodes found",
+    "false_episodes": "False episodes",
+    "false_episodes_per_day": "False episodes a day",
+    "time_to_alert": "Time to first alert",
+}
+GAINS = {f"{name}_gain": f"Gain in {title}" for name, title in against.TITLES.items()}
 WINDOWED = {f"window_{name}": f"{title}, window mean" for name, title in SCORES.items()}
 FADING = {f"fading_{n}": f"{title}, fading mean" for n, title in SCORES.items() if n not in AREAS}
 COSTS = {"seconds": "Time (s)", "megabytes": "Memory (MB)"}
-MEASURES = SCORES | BUDGET | COSTS | RECOGNITION | WINDOWED | FADING
+MEASURES = SCORES | BUDGET | VALUE | EPISODES | GAINS | COSTS | RECOGNITION | WINDOWED | FADING
 LOSSES = {*COSTS, "log_loss", "window_log_loss", "fading_log_loss"}  # lower is better
+LOSSES |= {"false_episodes", "false_episodes_per_day", "time_to_alert"}
 
 
 def heading(name: str) -> str:
@@ -29,7 +45,9 @@ def bounds(name: str) -> tuple[float, float]:
     score = per_window(name)
     if score in ("kappa", "mcc", "kappa_t", "kappa_m"):
         return -1 if score in ("kappa", "mcc") else -math.inf, 1
-    if score in (*METRICS, *BUDGET, "recognised"):
+    if score in GAINS:
+        return -1, 1
+    if score in METRICS or score.endswith("_recall") or score in (*BUDGET, "recognised"):
         return 0, 1
     return 0 if name in MEASURES else -math.inf, math.inf
 

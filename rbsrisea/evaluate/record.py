@@ -1,59 +1,23 @@
 """Follow a run, block by block, and sum it up."""
 
-import dataclasses
 import sys
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from rbsrisea._base import metrics
 from rbsrisea._base.metrics import NO_CLASS
-from rbsrisea._base.params import is_number, require, require_int
-from rbsrisea._base.spans import parse_budget
 from rbsrisea._loop.river import final_step
 from rbsrisea._schema.values import natural_order
-from rbsrisea.evaluate import budget, concepts, extras
+from rbsrisea.evaluate import concepts, extras
+from rbsrisea.evaluate.alerting import Alerting
 from rbsrisea.evaluate.classes import Classes
 from rbsrisea.evaluate.events import EventLog, shows_dates, with_names
 from rbsrisea.evaluate.naive import Naive
 from rbsrisea.evaluate.result import PoolSize
 from rbsrisea.evaluate.run import Block
 from rbsrisea.evaluate.scorer import Predictions, Scored, Scorer
-
-
-@dataclasses.dataclass
-class Scoring:
-    """The options of `prequential` that say what is scored."""
-
-    positive: Any = None
-    window: int | None = None
-    warm_up: Any = 0  # a share becomes rows before the run
-    fading: float = 0.999
-    budget: str | None = None
-    metrics: Any = ()
-    keep_predictions: bool = False
-
-    def __post_init__(self) -> None:
-        require_int("window", self.window, 1, optional=True)
-        rows = isinstance(self.warm_up, int | np.integer)
-        usable = is_number(self.warm_up) and self.warm_up >= 0 and (rows or self.warm_up < 1)
-        require("warm_up", self.warm_up, usable, "a number of rows, or a share below 1")
-        fades = is_number(self.fading) and 0 < self.fading <= 1
-        require("fading", self.fading, fades, "a number above 0, at most 1")
-        if self.budget is not None:
-            parse_budget(self.budget)
-        self.metrics = extras.read_metrics(self.metrics)
-
-    def check_clock(self, time: Hashable | None) -> None:
-        if self.budget is not None and time is None:
-            raise ValueError("a budget needs time, the name of the clock's column")
-
-    def describe(self) -> dict[str, Any]:
-        values = extras.metric_values(self.metrics)
-        losses = [name for name in values if not self.metrics[name].bigger_is_better]
-        plain = {"warm_up": int(self.warm_up), "fading": self.fading, "budget": self.budget}
-        return plain | {"lower_is_better": losses}
+from rbsrisea.evaluate.scoring import Scoring
 
 
 class Record:
@@ -61,7 +25,7 @@ class Record:
         self.model, self.scoring, self.concepts = final_step(model), scoring, true_concepts
         self.classes, self.scorer = Classes(), Scorer(scoring.window, scoring.fading)
         self.naive, self.log = Naive(), EventLog(model)
-        self.periods = budget.Periods(parse_budget(scoring.budget)) if scoring.budget else None
+        self.alerting = Alerting(scoring, getattr(self.model, "threshold", None))
         self.n_rows = self.n_labelled = self.n_scored = 0
         self.seconds = 0.0
         self.confusion = np.zeros((0, 1), np.int64)
@@ -101,10 +65,8 @@ class Record:
             extras.update_metrics(self.scoring.metrics, rows, self.classes)
         if self.scoring.keep_predictions:
             self.kept.append((rows, block.times))
-        if self.periods and block.times is not None:
-            if self.scoring.positive is None and len(self.classes.names) > 2:
-                raise ValueError("with more than two classes, a budget needs positive")
-            self.periods.add(rows, block.times * (block.unit or 1))
+        self.scoring.check_classes(len(self.classes.names))
+        self.alerting.add(rows, block, self.n_rows)
 
     def sum_up(self) -> dict[str, Any]:
         """The fields of a `Result` that the rows decide."""
@@ -123,8 +85,7 @@ class Record:
 
         overall = measure([tally, metrics.tally_decisions(self.no_change)])
         scores = {name: float(values[0]) for name, values in overall.items()}
-        periods = self.periods.finish(code) if self.periods and code is not None else []
-        scores |= budget.pool(periods) if periods else {}
+        of_alerts, details = self.alerting.sum_up(code)
         return {
             "n_rows": self.n_rows,
             "n_unlabelled": self.n_rows - self.n_labelled,
@@ -133,7 +94,7 @@ class Record:
             "class_counts": [counts[c] for c in codes],
             "confusion": self.confusion[:, 1:][np.ix_(codes, codes)].tolist(),
             "positive": None if code is None else names.get(code, self.scoring.positive),
-            "scores": scores | extras.metric_values(self.scoring.metrics),
+            "scores": scores | of_alerts | extras.metric_values(self.scoring.metrics),
             "no_change": {name: float(overall[name][1]) for name in [*metrics.METRICS, "mcc"]},
             "exact": self.scorer.exact,
             "seconds": self.seconds,
@@ -142,9 +103,9 @@ class Record:
             "dated": shows_dates(self.model),
             "stretches": stretches,
             "pool": self.pool,
-            "periods": periods,
             "metrics": self.scoring.metrics,
             "predictions": extras.prediction_frame(self.kept, self.classes) if self.kept else None,
+            **details,
             **self._over_time(measure),
         }
 

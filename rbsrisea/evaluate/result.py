@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rbsrisea._base.events import Event
 from rbsrisea.evaluate.concepts import Stretch
-from rbsrisea.evaluate.measures import heading, show
+from rbsrisea.evaluate.measures import GAINS, heading, show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,6 +56,8 @@ class Result:
         The true concepts, where known, and how well they were followed.
     periods
         With a `budget`, each period's counts.
+    against
+        With `against`, both scores' `measures`, a `verdict` and its `summary` in a sentence.
     predictions
         With `keep_predictions`, a frame of `y_true`, `y_pred`, `proba_<class>` and any `time`.
     metrics, model
@@ -93,6 +95,7 @@ class Result:
     protocol: dict[str, Any]
     parameters: dict[str, Any]
     dated: bool = False  # whether the events' times are dates, in seconds since 1970
+    against: dict[str, Any] | None = None
     notices: list[str] = dataclasses.field(default_factory=list)
     predictions: Any = dataclasses.field(default=None, compare=False)
     metrics: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)
@@ -155,10 +158,23 @@ class Result:
         lines = [
             [heading(name), *(show(name, own.get(name, math.nan)) for own in columns.values())]
             for name in self.scores
+            if name not in GAINS
         ]
         for label, recall in self.recalls.items():
             lines.append([f"Recall of {label}", show("recall", recall), "", "", ""])
         return [["", *columns], *lines]
+
+    def against_table(self) -> list[list[str]]:
+        """The model beside the logged score, as text under a header. Empty without `against`."""
+        if not self.against:
+            return []
+        lines = [["", "Model", str(self.against["name"]), "Difference", "95% interval"]]
+        for name, each in self.against["measures"].items():
+            interval = "–" if each["low"] is None else "{low:+z.3f} to {high:+z.3f}".format(**each)
+            title = heading(name) + f", {self.against['budget']}" * name.startswith("budget")
+            pair = (show(name, each[side]) for side in ("model", "other"))
+            lines.append([title, *pair, f"{each['difference']:+z.3f}", interval])
+        return lines
 
     def _texts(self) -> tuple[str, list[str]]:
         title = f"{self.model_name} on {self.stream_name}: {self.n_rows:,} rows, {self.scored}"
@@ -167,18 +183,22 @@ class Result:
             "Unlabelled rows": self.n_unlabelled,
             "Unscored warm-up rows": self.protocol["warm_up"],
         }
-        return title, [f"{name}: {n:,}" for name, n in counts.items() if n] + self.notices
+        notes = [self.against["summary"]] if self.against else []
+        return title, notes + [f"{name}: {n:,}" for name, n in counts.items() if n] + self.notices
 
     def __repr__(self) -> str:
-        (title, notes), table = self._texts(), self.table()
+        (title, notes), table = self._texts(), self.table() + self.against_table()
         width = max(len(line[0]) for line in table)
-        lines = [name.ljust(width) + "".join(c.rjust(13) for c in cells) for name, *cells in table]
+        lines = [n.ljust(width) + "".join(f" {c:>12}" for c in cells) for n, *cells in table]
         return "\n".join([title, *map(str.rstrip, lines), *notes])
 
     def _repr_html_(self) -> str:
         import pandas as pd
 
-        (title, notes), (header, *lines) = self._texts(), self.table()
-        table = pd.DataFrame(lines, columns=header).to_html(index=False, border=0)
+        title, notes = self._texts()
+        tables = [
+            pd.DataFrame(lines, columns=header).to_html(index=False, border=0)
+            for header, *lines in filter(None, [self.table(), self.against_table()])
+        ]
         title, *notes = (f"<p>{html.escape(text)}</p>" for text in [title, *notes])
-        return "".join([title, table, *notes])
+        return "".join([title, *tables, *notes])

@@ -4,7 +4,7 @@ import bisect
 import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +16,12 @@ from rbsrisea._loop.clock import MAX_WITNESSES
 from rbsrisea._loop.loop import Loop
 from rbsrisea._loop.river import RiverLearner, RiverModel
 from rbsrisea._loop.times import read_times
-from rbsrisea._schema.batches import column, cut, without
+from rbsrisea._schema.batches import column, cut, names, without
 from rbsrisea.evaluate.arrival import Arrival
 from rbsrisea.evaluate.classes import Classes
 from rbsrisea.evaluate.feed import Feed, Keyed
 from rbsrisea.evaluate.scorer import Predictions
+from rbsrisea.evaluate.scoring import Scoring
 
 
 class Block(NamedTuple):
@@ -34,15 +35,24 @@ class Block(NamedTuple):
     unit: float | None  # the seconds that 1 on that clock stands for
     drifts: Sequence[int]  # the rows before which `drift_detected` was true
     seen_before: int  # the rows that the model saw before the run
+    numbers: dict[Hashable, np.ndarray]  # the columns `value` and `against`
+    groups: np.ndarray  # a key for each row's `cooldown_by`, if that is given
 
 
 class Run:
     """The model can be looked at between blocks. A block ends at each of the rows `pauses`."""
 
     def __init__(
-        self, model: Any, arrival: Arrival, classes: Classes, pauses: Sequence[int], budget: Any
+        self,
+        model: Any,
+        arrival: Arrival,
+        scoring: Scoring,
+        classes: Classes,
+        pauses: Sequence[int],
     ) -> None:
         self.arrival, self.classes, self.pauses = arrival, classes, pauses
+        self.scoring, self._unseen = scoring, scoring.columns
+        self.hidden = [*arrival.columns, *scoring.hidden_from(model)]
         self.row = self._n_taught = 0
         self._rng, self._steady = np.random.default_rng(arrival.seed), -math.inf
         self._is_ours = isinstance(model, ChunkLearner)
@@ -51,9 +61,10 @@ class Run:
         self._loop = loop = Loop(model if self._is_ours else RiverModel(model))
         if arrival.time is None and loop.learner.has_budget:
             raise ValueError(f"threshold={model.threshold!r} needs a clock: give time=")
-        needs_unit = budget is not None or arrival.has_durations
+        needs_unit = scoring.budget is not None or arrival.has_durations
         default = arrival.default_label, arrival.default_after
-        loop.configure(arrival.time, *default, arrival.time_unit, needs_unit)
+        quiet, loop.positive = (scoring.cooldown, scoring.cooldown_by), scoring.positive
+        loop.configure(arrival.time, *default, arrival.time_unit, needs_unit, *quiet)
         self._before = loop.n_seen, loop.n_learned
 
     @property
@@ -75,6 +86,8 @@ class Run:
                 with self._loop.model._lock:
                     block = self._test(*part, following and following[0])
                 yield block
+        for option, name in self._unseen.items() if self.row else ():
+            raise ValueError(f"{option} is {name!r}, but no row has a value in that column")
         with self._loop.model._lock:
             self._loop.finish()
 
@@ -100,7 +113,8 @@ class Run:
         if X_next is not None:
             shown = column(cut(X_next, 0, MAX_WITNESSES), arrival.time)
             following = read_times(arrival.time, shown, loop.unit)
-        X = without(X, [name for name in arrival.columns if name != arrival.time])
+        numbers = self._read_numbers(X)
+        X = without(X, [name for name in self.hidden if name != arrival.time])
         w = keywords and [own.get("w", 1.0) for own in keywords]
         drifts: list[int] = []
         if isinstance(loop.learner, RiverLearner):
@@ -114,6 +128,8 @@ class Run:
         table = replay.replay(loop, X, labels, w=w, context=context, **late)
         seconds = time.perf_counter() - began
 
+        if table.groups.any():
+            self._unseen.pop("cooldown_by", None)
         codes = classes.encode([*loop.labels.names, None])
         scores = np.zeros((len(classes), len(y)))
         scores[codes[:-1]] = table.proba.T
@@ -130,7 +146,25 @@ class Run:
             loop.unit,
             drifts,
             self._before[0],
+            numbers,
+            table.groups,
         )
+
+    def _read_numbers(self, X: Any) -> dict[Hashable, np.ndarray]:
+        numbers = {}
+        for option, name in self.scoring.columns.items():
+            if not isinstance(X, list | tuple) and name not in names(X):
+                raise ValueError(f"{option} is {name!r}, but the stream has no such column")
+            if option != "cooldown_by":
+                try:
+                    numbers[name] = read_times(name, column(X, name), None)
+                except ValueError:
+                    raise ValueError(
+                        f"{option} is {name!r}, which must hold finite numbers"
+                    ) from None
+                if not np.isnan(numbers[name]).all():
+                    self._unseen.pop(option, None)
+        return numbers
 
     def _read_labels(self, y: Any, never_come: Any) -> tuple[np.ndarray, np.ndarray]:
         """The codes that rows are scored against, and the labels that the model is to get."""

@@ -8,13 +8,15 @@ import rbsrisea
 from rbsrisea._base.params import require_int
 from rbsrisea._loop.river import final_step
 from rbsrisea._loop.times import Duration
+from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.evaluate.arrival import Arrival, Delay
 from rbsrisea.evaluate.feed import Feed
 from rbsrisea.evaluate.learners import as_learner, declare, parameters, title
 from rbsrisea.evaluate.notices import cut_short, find_notices, strays
-from rbsrisea.evaluate.record import Record, Scoring
+from rbsrisea.evaluate.record import Record
 from rbsrisea.evaluate.result import Result
 from rbsrisea.evaluate.run import Run
+from rbsrisea.evaluate.scoring import Scoring
 
 
 def prequential(
@@ -36,6 +38,10 @@ def prequential(
     warm_up: float = 0,
     fading: float = 0.999,
     budget: str | None = None,
+    value: Hashable = None,
+    cooldown: float | Duration | str | None = None,
+    cooldown_by: Hashable = None,
+    against: Hashable = None,
     metrics: Any = (),
     keep_predictions: bool = False,
     concepts: Any = None,
@@ -82,6 +88,15 @@ def prequential(
         In the fading scores, each row counts this many times as much as the next.
     budget
         Such as `"100/day"`: also score each period's highest scores as alerts. Needs `time`.
+    value
+        The column that says what is at stake; by default the model's own `value`. Scores then
+        include the value caught, and `budget` ranks rows by probability times value.
+    cooldown, cooldown_by
+        As for `Service`: keep further alerts quiet for so long, as "1h" or a number of rows.
+        Episodes are then scored too. 0 scores them, and keeps nothing quiet.
+    against
+        The column with a logged score, which is higher for likelier positives. `Result.against`
+        compares the model with it. It is no feature, unless it is the model's `base_score`.
     metrics
         River metrics, in a list or a dict by name. Their values join `Result.scores`.
     keep_predictions
@@ -107,6 +122,7 @@ def prequential(
     arrival = Arrival.of(
         stream,
         budget=budget,
+        cooldown=cooldown,
         delay=delay,
         chunk=chunk,
         time=time,
@@ -118,23 +134,28 @@ def prequential(
         default_label=default_label,
         default_after=default_after,
     )
-    scoring = Scoring(positive, window, warm_up, fading, budget, metrics, keep_predictions)
+    alerting = value, against, cooldown, cooldown_by
+    scoring = Scoring(
+        positive, window, warm_up, fading, budget, metrics, keep_predictions, *alerting
+    )
     scoring.check_clock(arrival.time)
     feed = Feed(stream, limit)
     model = as_learner(model)
     if clone:
         model = model.clone() if hasattr(model, "clone") else copy.deepcopy(model)
     settings = parameters(model)
-    declare(model, feed, arrival)
+    declare(model, feed, [*arrival.columns, *scoring.hidden_from(model)])
     if positive is None:
         scoring.positive = getattr(final_step(model), "positive", None)
+    if value is None and isinstance(model, RBSRISEA):
+        scoring.value = model.value
     if 0 < warm_up < 1:
         scoring.warm_up = int(warm_up * feed.count())
     if concepts is None and hasattr(stream, "stretches"):
         concepts = dict(zip(*(column.tolist() for column in stream.stretches), strict=True))
 
     record = Record(model, scoring, concepts)
-    run = Run(model, arrival, record.classes, record.drifts, budget)
+    run = Run(model, arrival, scoring, record.classes, record.drifts)
     for block in run.blocks(feed):
         record.add(block)
         if progress:
@@ -154,7 +175,7 @@ def prequential(
         model=model,
         **record.sum_up(),
     )
-    result.notices = find_notices(result, feed.head(), arrival.columns)
+    result.notices = find_notices(result, feed.head(), run.hidden)
     result.notices += strays(run.n_strays, arrival.time)
     result.notices += cut_short(concepts, result.n_rows)
     return result

@@ -5,7 +5,7 @@ from typing import Any
 from rbsrisea import checkpoint
 from rbsrisea._base.learner import ChunkLearner
 
-PARAMETERS = ("threshold", "positive", "label_delay")
+PARAMETERS = ("threshold", "positive", "label_delay", "value")
 Edits = dict[str, dict[Any, Any]]
 
 

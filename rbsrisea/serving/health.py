@@ -40,6 +40,7 @@ def describe(model: Any, loop: Loop) -> dict[str, Any]:
         "alert_rate": answers[positive] / n_answered
         if n_answered and positive in answers
         else None,
+        "n_quiet": queue.cooldown.n_quiet,
         "label_delay": plain(getattr(model, "label_delay", None)),
         "observed_delay": queue.delays.median if queue.delays.median >= 0 else None,
         "n_waiting": queue.n_waiting,

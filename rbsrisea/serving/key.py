@@ -72,7 +72,8 @@ class Key(Logged):
 
     @property
     def unsaved(self) -> bool:
-        return not self._is_new and self._state.position != self._n_saved
+        has_state = not self._is_new or self._loop.queue.cooldown.n_groups > 0
+        return has_state and self._state.position != self._n_saved
 
     def _take(self, data: bytes, entry: Entry) -> Any:
         position = self._state.position + 1

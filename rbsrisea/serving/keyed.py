@@ -66,7 +66,7 @@ class KeyedService:
     log
         "sqlite" writes each call to a log in the folder, so that a kill loses none. None doesn't.
     settings
-        `time`, `default_label`, `default_after` and `max_waiting_bytes`, as for `Service`.
+        `time`, `default_label`, `default_after`, `cooldown` and so on, as for `Service`.
 
     Examples
     --------

@@ -23,7 +23,11 @@ class Outage:
         logger.error("%s. Predictions go on, and other calls are refused", error)
         self.stand_in = Service(copy.deepcopy(service._model), **service._settings._asdict())
         self.stand_in._announce = lambda: None  # type: ignore[method-assign]
-        self.stand_in._loop.queue.clock = copy.deepcopy(service._loop.queue.clock)
+        kept = {
+            name: getattr(service._loop.queue, name) for name in ("clock", "hasher", "cooldown")
+        }
+        self.stand_in._loop.queue.update(**copy.deepcopy(kept))
+        self.stand_in._loop.make_room()
         budgets.divide(self.stand_in, n_replicas)
         self.backlog: collections.deque[bytes] = collections.deque()
         self.n_bytes = self.n_dropped = 0

@@ -18,6 +18,7 @@ COUNTERS = {
     "n_defaulted": ("defaulted_rows", "Rows that took the default label"),
     "n_corrected": ("corrections", "Labels that replaced another"),
     "n_expired": ("expired_rows", "Rows that a full store dropped, or gave the default early"),
+    "n_quiet": ("quiet_alerts", "Alerts that the cooldown has kept quiet"),
     "n_unmatched": ("unmatched_labels", "Labels that found no row, or repeated its label"),
     "n_events": ("events", "Announcements of new and recurring concepts"),
 }

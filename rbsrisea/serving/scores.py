@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rbsrisea._base import metrics
+from rbsrisea._base.stakes import at_stake, value_scores
 
 WINDOW = 1_000  # labelled rows at least, …
 RARE = 100  # … and as many more as it takes to hold so many of the rare class
@@ -15,7 +16,11 @@ UNEVEN = 1.25  # how many times likelier than another an answer may be to get it
 
 
 def recent_scores(
-    rows: np.ndarray, proba: np.ndarray, n_seen: int, positive: int | None
+    rows: np.ndarray,
+    proba: np.ndarray,
+    n_seen: int,
+    positive: int | None,
+    stakes: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Score `Outcomes`: the code `positive` against the rest, or else all classes."""
     if not len(rows):
@@ -25,9 +30,16 @@ def recent_scores(
     order = order[: _window(rows["truth"][order], positive)]
     rows, span = rows[order], int(ages[order[-1]] - ages[order[0]]) + 1
     truth, chosen = rows["truth"].astype(np.intp), rows["chosen"]
-    scores = metrics.measure(
+    scores: dict[str, Any] = metrics.measure(
         metrics.tally_rows(truth, chosen, proba[order].T.astype(float)), positive
     )
+    if (
+        stakes is not None
+        and positive is not None
+        and not np.isnan(values := stakes["value"][order]).all()
+    ):
+        gains = at_stake(values) * (truth == positive)
+        scores |= value_scores(gains[chosen == positive].sum(), gains.sum())
     supported = set(scores)
     if any(_is_uneven(rows, code, span) for code in np.unique(chosen)):
         supported = {"precision"} if _tells_precision(rows[chosen == positive]) else set()

@@ -69,6 +69,10 @@ class Service:
         A row that has had no label for so long gets this one. The span is a duration such as
         "7d", a timedelta, or a number: of the clock's units, or of rows without `time`. A duration
         without `time` goes by the machine's clock, as does a budget such as "100/day".
+    cooldown, cooldown_by
+        For so long after an alert, rows get the likeliest other class, and spend no budget. The
+        span is written as `default_after` is. With `cooldown_by`, each value of that feature, such
+        as each machine, has its own cooldown.
     max_waiting, max_waiting_bytes
         The most rows that are kept for a label or a correction, and the most bytes that their
         numbers take. Beyond either, a random sample of the rows is kept.
@@ -104,6 +108,8 @@ class Service:
         time_unit: Any = None,
         default_label: Any = None,
         default_after: Any = None,
+        cooldown: Any = None,
+        cooldown_by: Hashable = None,
         max_waiting: int = MAX_WAITING,
         max_waiting_bytes: int = MAX_WAITING_BYTES,
         on_drift: Callable[[Event], object] | None = None,
@@ -118,8 +124,8 @@ class Service:
         self._loop.queue.outcomes.limit = scores.KEPT
         self._n_unmatched = self._n_erasures = 0
         self._attach(on_drift, None)
-        limits = max_waiting, max_waiting_bytes
-        self._configure(Settings(time, default_label, default_after, *limits, time_unit))
+        limits, quiet = (max_waiting, max_waiting_bytes), (cooldown, cooldown_by)
+        self._configure(Settings(time, default_label, default_after, *limits, time_unit, *quiet))
 
     @classmethod
     def open(
@@ -138,7 +144,7 @@ class Service:
 
         Each call is written to a log before it returns, so a kill loses none. All processes that
         open the same log serve one model. Of a `model` that is passed again, a changed
-        `threshold`, `positive` or `label_delay` is applied, and any other change is refused.
+        `threshold`, `positive`, `value` or `label_delay` is applied. Any other change is refused.
 
         Parameters
         ----------
@@ -310,8 +316,9 @@ class Service:
             loop = self._loop
             facts = describe(self._model, loop) | {"n_unmatched": self._n_unmatched, "log": None}
             (rows, proba), n_seen = loop.queue.outcomes.latest(), loop.n_seen
+            stakes = loop.queue.outcomes.latest_stakes() if loop.learner.has_stakes else None
             positive = loop.labels.codes.get(positive_class(self._model, loop))
-        return facts | scores.recent_scores(rows, proba, n_seen, positive)
+        return facts | scores.recent_scores(rows, proba, n_seen, positive, stakes)
 
     def save(self, path: FilePath | None = None) -> None:
         """Save the model with its rows, by default where it was opened from.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rbsrisea._base.params import require_int
 from rbsrisea._loop.loop import Loop
 from rbsrisea._loop.queue import UNLIMITED
-from rbsrisea._loop.times import read_span
+from rbsrisea._loop.times import Span, read_span
 
 __all__ = ["MAX_WAITING", "MAX_WAITING_BYTES", "Settings", "read_span"]
 
@@ -24,13 +24,21 @@ class Settings(NamedTuple):
     max_waiting: int = MAX_WAITING
     max_waiting_bytes: int = MAX_WAITING_BYTES
     time_unit: Any = None
+    cooldown: Any = None
+    cooldown_by: Hashable = None
 
     def apply(self, loop: Loop) -> "Settings":
         """Return the settings in a form that a checkpoint can hold."""
-        time, label, after, max_waiting, max_bytes, unit = self
+        time, label, after, max_waiting, max_bytes, unit, cooldown, by = self
         require_int("max_waiting", max_waiting, 1)
         require_int("max_waiting_bytes", max_bytes, 2**16)
-        loop.configure(loop.schema.clock if time is None else time, label, after, unit)
+        clock = loop.schema.clock if time is None else time
+        loop.configure(clock, label, after, unit, cooldown=cooldown, cooldown_by=by)
         loop.limit(min(max_waiting, UNLIMITED), min(max_bytes, UNLIMITED))
-        length, is_duration = loop.silence
-        return self._replace(default_after=dt.timedelta(seconds=length) if is_duration else after)
+        return self._replace(
+            default_after=_plain(loop.silence, after), cooldown=_plain(loop.cooldown, cooldown)
+        )
+
+
+def _plain(span: Span, given: Any) -> Any:
+    return dt.timedelta(seconds=span.length) if span.is_duration else given

@@ -94,5 +94,6 @@ def _rehearse_loop(loop: Loop) -> Loop:
     loop.advance(loop.n_seen)
     loop.release("c")
     loop.limit(2, 2**20)
+    loop.configure(cooldown=1)
     Copy(loop.queue.store, loop.model._lock).finish()
     return loop

@@ -41,6 +41,8 @@ def predict_and_learn(
     label_time: str | None = None,
     default_label: Any = None,
     default_after: Any = None,
+    cooldown: Any = None,
+    cooldown_by: str | None = None,
     max_waiting: int = 10_000,
 ) -> Any:
     """Predict each row of a streaming DataFrame with its key's model, and then learn its label.
@@ -65,7 +67,7 @@ def predict_and_learn(
         Whether Spark's state may hold pickles, as a user's own base model or sampler needs.
     id
         The column by which a later row can bring this one's label, or correct it.
-    time, time_unit, default_label, default_after, max_waiting
+    time, time_unit, default_label, default_after, cooldown, cooldown_by, max_waiting
         As for `Service`, for each key.
     label_time
         The column of times at which the labels become known, on the clock `time`.
@@ -97,6 +99,12 @@ def predict_and_learn(
             option, name, not name or kinds[name] in _CLOCK_TYPES, "a column of times or numbers"
         )
     settings = Settings(time, default_label, default_after, max_waiting, time_unit=time_unit)
+    settings = settings._replace(cooldown=cooldown, cooldown_by=cooldown_by)
+    for option, name in {
+        "cooldown_by": cooldown_by,
+        "value": getattr(model, "value", None),
+    }.items():
+        require(option, name, name is None or name in features, "one of the features")
     _check_settings(checkpoint.loads(template, trusted), settings, label_time, kinds[label])
 
     # The keys' names and types are part of Spark's state, so they stay as they are.
@@ -110,7 +118,7 @@ def predict_and_learn(
     step = _Step(
         template,
         trusted,
-        settings if _given(id, time, default_label) else None,
+        settings if _given(id, time, default_label, cooldown) else None,
         {name: (f"r{place[name]}", kinds[name]) for name in read},
         [f"k{place[name]}" for name in copied],
         features,

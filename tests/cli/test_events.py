@@ -155,3 +155,49 @@ def test_predict_holds_to_a_budget(command, options):
     daily = found.groupby(X["time"][2_600:].dt.date.to_numpy())["prediction"].sum()
     assert daily.max() == 8 and daily[1:-1].min() >= 6
     assert not options or found["reason_1"][found["prediction"] == 1].notna().all()
+
+
+ALERTS = ["--threshold", "5%", "--value", "Amount", "--cooldown", "6h", "--cooldown-by", "Country"]
+
+
+def test_evaluate_and_compare_take_a_value_a_cooldown_and_a_logged_score(command, events):
+    events.insert(0, "old", events.amount.rank(pct=True))
+    events.to_csv("all.csv", index=False)
+    del events["old"]
+    options = [*CLOCKS, *ALERTS[2:], "--against", "OLD"]
+    found = command("evaluate", "all.csv", *ALERTS[:2], *options, "--json").json
+    expected = prequential(
+        RBSRISEA(threshold="5%", value="amount", seed=1),
+        streams.read("all.csv"),
+        **{"time": "time", "label_time": "label_time", "against": "old"},
+        **{"cooldown": "6h", "cooldown_by": "country"},
+    )
+    assert found["scores"] == pytest.approx(expected.scores) and "old" not in found["feature_kinds"]
+    assert found["against"] == expected.against
+    shown = command("evaluate", "all.csv", *ALERTS[:2], *options).words
+    assert all(each in shown for each in ("Value caught", "Episodes", expected.against["summary"]))
+    models = [
+        "-m",
+        "RBSRISEA(threshold='5%')",
+        "-m",
+        "ucb",
+        "--seeds",
+        1,
+        "--jobs",
+        1,
+        "-o",
+        "study",
+    ]
+    shown = command("compare", "all.csv", *models, *options, "--metric", "value_recall").words
+    assert all(each in shown for each in ("Value caught", "Episodes", expected.against["summary"]))
+    assert "needs --cooldown" in command("compare", "all.csv", "--metric", "episode_recall").err
+
+
+def test_learn_saves_a_value_and_a_cooldown_that_predict_keeps_to(command, events):
+    events[:2_000].to_csv("past.csv", index=False)
+    events[2_000:].drop(columns=["label", "label_time"]).to_csv("new.csv", index=False)
+    assert command("learn", "past.csv", "-c", "m.ckpt", *CLOCKS, *ALERTS).status == 0
+    assert checkpoint.load("m.ckpt").health()["scores"]["value_caught"] > 0
+    outcome = command("predict", "new.csv", "-c", "m.ckpt")
+    alerts = events[2_000:][pd.read_csv(io.StringIO(outcome.out)).prediction.to_numpy() == 1]
+    assert alerts.groupby("country").time.diff().min() >= pd.Timedelta("6h")

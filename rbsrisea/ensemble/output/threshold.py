@@ -1,14 +1,14 @@
 """Turn `threshold` and `positive` into the cut that the kernels decide by."""
 
-import re
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from rbsrisea._base.params import is_number, require
 from rbsrisea._base.saved import Saved
-from rbsrisea._base.spans import Budget, parse_budget
+from rbsrisea._base.spans import Budget, alert_rate, parse_budget
 from rbsrisea._schema import Labels
 from rbsrisea.ensemble._state import State
 
@@ -35,11 +35,6 @@ def budget(threshold: Any) -> Budget:
     return parse_budget(threshold, "threshold") if "/" in str(threshold) else Budget(0, 1)
 
 
-def alert_rate(threshold: Any) -> float:
-    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", str(threshold))
-    return float(match[1]) / 100 if match else 0.0
-
-
 def best_f1(scores: np.ndarray, hits: np.ndarray) -> float:
     """The F1 of the best cut on `scores`."""
     order = np.argsort(-scores, kind="stable")
@@ -48,6 +43,8 @@ def best_f1(scores: np.ndarray, hits: np.ndarray) -> float:
 
 
 class Threshold(Saved):
+    value: Hashable = None  # the feature that a rate or a budget weighs rows by
+
     def __init__(self, state: State, labels: Labels) -> None:
         self.state, self.labels = state, labels
         self.rule: float | str = "balanced"
@@ -71,6 +68,15 @@ class Threshold(Saved):
             self.rule, self.named = rule, positive
             self._aim()
 
+    def weigh_by(self, value: Hashable) -> None:
+        if value != self.value:
+            self.value = value
+            self.state.alerts.update(weighs=value is not None, n_values=0)
+            self.state.outcomes.grow({"stakes": 0})
+            if value is not None:
+                self.state.outcomes.keep_stakes()
+            self._aim()
+
     def follow(self) -> None:
         """Follow the stream: when a chunk ends, a class is new, or the alerts are due a refit."""
         tracker = self.state.tracker
@@ -82,6 +88,8 @@ class Threshold(Saved):
                 self._aim()
         if self.rule != "balanced" and self.code != self.state.alerts.positive:
             self._aim()
+        if self.value is not None and self.settled and self.state.reader.value_column < 0:
+            self._warn_once(f"value={self.value!r} has held no number, so all rows weigh the same")
 
     def _watch_classes(self, counts: np.ndarray, n_rows: int) -> None:
         names = [self.labels.names[code] for code in self.state.codes[: len(counts)]]
@@ -100,9 +108,13 @@ class Threshold(Saved):
                 self._warn(f"the positive class is now {names[rarest]!r}, which proved the rarest")
 
     def _warn(self, message: str) -> None:
-        if self.rule != "balanced" and message not in self.warnings:
+        if self.rule != "balanced":
+            self._warn_once(message, "; set positive= to choose it")
+
+    def _warn_once(self, message: str, advice: str = "") -> None:
+        if message not in self.warnings:
             self.warnings.append(message)
-            warnings.warn(f"{message}; set positive= to choose it", stacklevel=2)
+            warnings.warn(message + advice, stacklevel=3)
 
     def _aim(self) -> None:
         alerts, code = self.state.alerts, -1 if self.rule == "balanced" else self.code
@@ -113,4 +125,6 @@ class Threshold(Saved):
             # On calibrated probabilities, the best cut is half of the best F1.
             hits = rows["truth"] == code
             alerts.cut = max(best_f1(scores, hits) / 2, 1e-9) if hits.sum() >= 5 else 0.25
-        alerts.aim(code, alert_rate(self.rule), *budget(self.rule), scores[scores > 0])
+        values = self.state.outcomes.latest_stakes()["value"][: len(scores)]
+        scores = alerts.scores_of(scores[scores > 0], values[scores > 0])
+        alerts.aim(code, alert_rate(self.rule), *budget(self.rule), scores)
