@@ -23,7 +23,7 @@ class Event(_Announcement):
     basis
         What the announcement rested on: `"labels"` or `"inputs"`.
     features
-        The few features whose effect or spread changed most, the most changed first.
+        The few features whose effect on the label changed most, the most changed first.
     position
         How many rows the model had seen, with or without their labels.
     name

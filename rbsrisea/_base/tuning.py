@@ -103,6 +103,7 @@ class Tuning(Struct):
     announced_share: float = scalar(0.2)  # … beyond this share of the loss under that one
     late_announced_share: float = scalar(0.5)
     announced_weight: float = scalar(0.5)  # the least that concepts count for in that test
+    announced_errors: float = scalar(2.0)  # standard errors that a feature's effect must move by
     shortest_return: int = scalar(50)  # rows that a concept holds before it is announced
 
     # Recall from the inputs

@@ -82,7 +82,7 @@ class Ensemble(Learner):
         state, settings, recogniser = self.state, self.settings, self.recogniser
         self.families = self.pool.families = self._choose_families()
         recogniser.beta, recogniser.max_concepts = settings.beta, settings.max_concepts
-        recogniser.chunk_size = settings.chunk_size
+        recogniser.chunk_size, self.announcer.keeps_rows = settings.chunk_size, self.keeps_rows
         for family in self.families:
             family.enable(state)
         if state.output.blend.n_inputs < len(_output.INPUTS):
@@ -187,7 +187,7 @@ class Ensemble(Learner):
         if state.cued:
             state.cued, concept = 0, self.pool.concepts[state.tracker.vote]
             if not (self.recogniser.trial and concept is self.recogniser.current):
-                self.announcer.announce(concept, "inputs")
+                self.announcer.propose(concept, "inputs")
         if chunk.size >= chunk.due:
             self.close_chunk()
         if alerts.until_refit <= 0:

@@ -2,21 +2,28 @@
 
 import datetime as dt
 import enum
+import functools
 import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
+from rbsrisea._base.params import is_number
 from rbsrisea._base.tuning import TUNING
-from rbsrisea._schema import text
+from rbsrisea._loop.example import Example
+from rbsrisea._loop.times import FIRST_DATE, LAST_DATE
+from rbsrisea._schema import Schema, text
+from rbsrisea._schema.kinds import string_of
 from rbsrisea._schema.rows import CLOCK
 from rbsrisea._schema.values import is_missing, meaning
 from rbsrisea.ensemble import _history
 from rbsrisea.ensemble.ensemble import Ensemble
 from rbsrisea.ensemble.members.family import FIRST_SIGNAL
+from rbsrisea.ensemble.standing import Standing, show_number
 
 STREAM = object()  # in the place of a feature, for the whole stream's recent labels
+UNNAMED = object()  # in the place of a value that is stored only as its hash
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 SPANS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 N_WORDS = 3
@@ -86,34 +93,71 @@ class Wording:
             return "features that share a column"
         if is_missing(value):
             return f"{name} is missing"
-        shown = f"{name} {_show(value)}"
-        if kind == "part" and details[0][0] == "word":
+        shown = self._named(name)
+        if kind == "part" and details[0][0] == "word" and value is not UNNAMED:
             # By the row's own words, since one may be stored as its digest.
             own = {self.schema.word_key(name, w)[1]: w for w in text.words(str(meaning(value)))}
             words = [
                 own[each[1]][:LONGEST] for each in aspects if each[0] == "part" and each[1] in own
             ]
             return f"{name}: {', '.join(map(repr, words[:N_WORDS]))}" if words else shown
-        if kind == "part":
+        if kind == "part" and details[0][0] == "calendar":
             return f"{name}: {self._calendar(name, details[0])}"
         if kind == "norm":
             other, history = self.id_names[details[0]], self.state.history
-            own = float(self.state.tracker.dense[history.norm_columns[details[1]]])
+            number = float(self.state.tracker.dense[history.norm_columns[details[1]]])
             distance = self._signal(history.norm_places[*details])
-            mean = math.copysign(math.log1p(abs(own)), own) - distance
+            mean = math.copysign(math.log1p(abs(number)), number) - distance
             usual = math.copysign(math.expm1(abs(mean)), mean)
-            whose = f"{other} {_show(self.x.get(other))}" if details[0] else "the stream lately"
-            return shown if math.isnan(usual) else f"{shown}, where {whose} has about {usual:.4g}"
-        if kind == "value" or self.schema.is_text(name):
-            return shown
+            scale = self.state.tracker.scaler.columns["scale"][history.norm_columns[details[1]]]
+            usual = 0.0 if 0 < abs(usual) * scale < 1e-4 else usual  # a mean that has faded away
+            whose = self._named(other) if details[0] else "the stream lately"
+            if not math.isnan(usual):
+                return f"{shown}, where {whose} has about {show_number(usual, 4)}"
+        if kind in ("value", "norm", "part") or self.schema.is_text(name):
+            return self._beside_others(name)
         return f"{shown}: {self._history(self.schema.ids[name] - CLOCK, *details)}"
+
+    @functools.cached_property
+    def standing(self) -> Standing:
+        return Standing(self.state)
+
+    def _named(self, name: Hashable) -> str:
+        """A feature with its value. An id's digits aren't grouped."""
+        value: Any = self.x.get(name)
+        if value is UNNAMED:
+            return f"its {name}"
+        is_plain = is_number(value) and self.schema.is_number(name) and name not in self.schema.ids
+        return f"{name} {show_number(float(value)) if is_plain else _show(value)}"
+
+    def _beside_others(self, name: Hashable) -> str:
+        """Say how a value compares with those of the other rows."""
+        schema, beside = self.schema, ""
+        if (name, None) in schema.columns and self._has(name, None):
+            column = schema.columns[name, None]
+            beside = self.standing.of_number(column, self.state.tracker.dense[column])
+            if schema.has_calendar(name):
+                beside = beside.replace("higher", "later").replace("lower", "earlier")
+                beside *= not beside.startswith("where")
+        elif name in schema.ids and not schema.is_number(name):
+            category = self._category(name)
+            if category is None:
+                return f"{self._named(name)}: {self._history(schema.ids[name] - CLOCK)}"
+            beside = self.standing.of_presence(category)
+        return f"{self._named(name)}, {beside}" if beside else self._named(name)
+
+    def _category(self, name: Hashable) -> int | None:
+        """The column of the row's own category, if it has one."""
+        example = self.state.example
+        own = (at for at in example.columns[: example.n_plain].tolist() if self.keys[at][0] == name)
+        return next((at for at in own if isinstance(self.keys[at][1], str)), None)
 
     def _has(self, name: Hashable, part: Any) -> bool:
         return not math.isnan(self.state.tracker.dense[self.schema.columns[name, part]])
 
     def _calendar(self, name: Hashable, part: tuple[str, str]) -> str:
         if not self._has(name, part):
-            return _show(self.x[name])
+            return "no time" if self.x[name] is UNNAMED else _show(self.x[name])
         value = self.state.tracker.dense[self.schema.columns[name, part]]
         if part[1] == "hour":
             return f"at {int(value):02}:{int(value % 1 * 60):02}"
@@ -156,6 +200,32 @@ class Wording:
         own, total = round(float(counts[self.rank])), round(float(counts.sum()))
         which = "positive" if self.is_positive else repr(self.label)
         return f"{own:,} of its last {total:,} labels {which}" if total else "no labels yet"
+
+
+def stored_values(schema: Schema, example: Example) -> dict[Any, Any]:
+    """As much of a row as its cells tell. Of a text, that is its words in no order."""
+    keys, id_names = list(schema.columns), [schema.clock, *schema.ids]
+    columns, values = (each[: example.size].tolist() for each in (example.columns, example.values))
+    x: dict[Any, Any] = {}
+    categories: dict[Any, str] = {}
+    for column, value in zip(columns, values, strict=True):
+        if column >= CLOCK:
+            x.setdefault(id_names[column - CLOCK], value if column == CLOCK else UNNAMED)
+            continue
+        (name, part), string = keys[column], string_of(keys[column])
+        if part is None:
+            x[name] = _as_date(value) if schema.has_calendar(name) else value
+        elif string and not string.startswith("\0"):  # or else it is a digest, or was erased
+            x[name] = f"{x[name]} {string}" if name in x else string
+            categories |= {name: part} if isinstance(part, str) else {}
+        elif name is not None and name not in schema.ids and not schema.is_clock(name):
+            x.setdefault(name, UNNAMED)
+    return x | categories
+
+
+def _as_date(seconds: float) -> Any:
+    is_date = FIRST_DATE <= seconds < LAST_DATE
+    return f"{dt.datetime.fromtimestamp(seconds, dt.UTC):%Y-%m-%d %H:%M}" if is_date else seconds
 
 
 def _placed(places: np.ndarray) -> Any:

@@ -54,7 +54,7 @@ def warm_up(model: Any = None) -> None:
         pool = understudy._ensemble.pool
         first, second = (concept.state for concept in pool.concepts[:2])
         _evidence.log_likelihood(pool.state.tracker, first, 0, 0)
-        _evidence.output_losses(pool.state.tracker, first, second, 1.0, 0, 0)
+        _evidence.output_losses(pool.state.tracker, first, second, 1.0, 0, 0, np.zeros((2, 3)))
         pool.merge(*pool.concepts[:2])
     if model is None:
         _rehearse_loop(Loop(RiverModel(NoChangeClassifier())))

@@ -1,6 +1,7 @@
 """Explanations, importances, and what users can do with concepts and events."""
 
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from rbsrisea import RBSRISEA
 from rbsrisea._loop.loop import Loop
 from rbsrisea._loop.replay import replay
 from rbsrisea.checkpoint import dumps, loads
+from rbsrisea.evaluate import prequential
 
 
 def dicts(X):
@@ -75,9 +77,27 @@ def test_reasons_are_in_the_users_own_terms():
     (reason,) = model.explain_one(usual | {"terminal": "t41"}).top(1)
     assert reason == f"terminal t41: {n_rows} of its last {n_rows} labels positive"
     assert "'gift'" in model.explain_one(usual | {"note": "Send GIFT cards now"}).top(1)[0]
-    assert model.explain_one(usual | {"amount": 0.99}).top(1)[0].startswith("amount 0.99")
+    assert model.explain_one(usual | {"amount": 0.99}).top(1)[0].startswith("amount 0.99, higher")
     table = model.debug_one(usual | {"terminal": "new", "amount": None}).splitlines()
     assert "log-odds of True" in table[-1] and any("amount is missing" in line for line in table)
+
+
+def test_a_reason_says_what_its_value_is_beside():
+    """The long memory is full, and so holds far more than their share of the cheap cars."""
+    rng, model, n_rows = np.random.default_rng(0), RBSRISEA(seed=1), 120_000
+    cars = pd.DataFrame({"cost": rng.uniform(4_000, 30_500, n_rows), "doors": 4.0})
+    cars["make"] = np.where(rng.random(n_rows) < 0.02, "rare", "usual")
+    cars["imported"] = rng.random(n_rows) < 0.2
+    model.learn_many(cars, (cars.cost < 5_000) | (cars.make == "rare"))
+    x = {"cost": 4_795, "doors": 4, "make": "rare", "imported": True}
+    reasons = model.explain_one(x).reasons
+    assert reasons["cost"] == "cost 4,795, lower than 97% of rows"
+    assert reasons["doors"] == "doors 4, where the mean is 4"
+    assert re.fullmatch("imported True, as in (19|20|21)% of rows", reasons["imported"])
+    assert re.fullmatch("make rare(, as in 2% of rows|: .* labels positive)", reasons["make"])
+    for cost, shown in [(1e100, "1e+100"), (12_345_678, "12,345,678")]:
+        reason = model.explain_one(x | {"cost": cost}).reasons["cost"]
+        assert reason == f"cost {shown}, higher than 99.9% of rows"
 
 
 def test_nothing_is_explained_before_two_classes():
@@ -159,3 +179,19 @@ def test_a_deleted_concept_is_gone_and_is_found_anew(model, seasons, gmean, doom
         # Late labels favour the long memory, which holds both rules, deleted or not.
         assert gmean(y[1_600:], labels[1_600:]) > (0.85 if label_delay else 0.9)
         assert not {concept.id for concept in each.global_pool} & {*doomed}
+
+
+@pytest.mark.parametrize("delay", [0, 1_000])
+def test_runs_of_one_class_are_not_announced(delay):
+    rng, y = np.random.default_rng(0), np.arange(20_000) % 1_300 >= 900
+    X = pd.DataFrame(rng.normal(size=(len(y), 3))).assign(at=1.7e9 + 600 * np.arange(len(y)))
+    result = prequential(RBSRISEA(seed=1), (X, y), time="at", delay=600 * delay)
+    assert len(result.events) == 1
+
+
+def test_an_event_names_features_that_act_only_together_and_never_the_clock():
+    X, rows = np.random.default_rng(0).normal(size=(8_000, 5)), np.arange(8_000)
+    y = X[:, 0] * X[:, 1] * np.where(rows // 2_000 % 2, 1, -1) > 0.6
+    X = pd.DataFrame(X, columns=[*"abcde"]).assign(at=1.7e9 + 3_600 * rows)
+    _, *events = prequential(RBSRISEA(seed=1), (X, y), time="at").events
+    assert [(e.concept, {*e.features}) for e in events] == [(n, {"a", "b"}) for n in (1, 0, 1)]

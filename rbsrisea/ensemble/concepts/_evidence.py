@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from rbsrisea._base.tuning import TUNING
 from rbsrisea._native.entry import row_entry
 from rbsrisea._native.jit import inner
@@ -39,12 +41,19 @@ def _logit(proba: float) -> float:
 
 @row_entry
 def output_losses(
-    tracker: Tracker, own: ConceptState, other: ConceptState, weight: float, start: int, stop: int
+    tracker: Tracker,
+    own: ConceptState,
+    other: ConceptState,
+    weight: float,
+    start: int,
+    stop: int,
+    leads: np.ndarray,
 ) -> tuple[float, float]:
     """The output's log loss with each of two concepts, on each label against the other classes.
 
     What the two share has the `weight` that concepts had in the output. Their difference counts
-    even where that is low.
+    even where that is low. Each class's line of `leads` gains its rows, and the sum and the sum of
+    squares of the log-odds by which `own` gave their label more than `other` did.
     """
     chunk, own_loss, other_loss = tracker.chunk, 0.0, 0.0
     for row in range(start, stop):
@@ -54,6 +63,9 @@ def output_losses(
                 against += math.exp(chunk.rest[row, rival] - chunk.rest[row, label])
         first = _logit(_likelihood(tracker, own, row))
         second = _logit(_likelihood(tracker, other, row))
+        leads[label, 0] += 1
+        leads[label, 1] += first - second
+        leads[label, 2] += (first - second) ** 2
         against *= math.exp(weight * (_logit(tracker.shares.priors[label]) - (first + second) / 2))
         lead = math.exp(max(weight, TUNING.announced_weight) * (first - second) / 2)
         own_loss += math.log(1 + against / lead)

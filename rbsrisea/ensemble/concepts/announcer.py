@@ -10,21 +10,27 @@ from rbsrisea._base.events import MAX_EVENTS, Event
 from rbsrisea._base.saved import Saved
 from rbsrisea._base.tuning import TUNING
 from rbsrisea._schema import Schema
-from rbsrisea._schema.rows import CLOCK
-from rbsrisea.ensemble._scaler import CLIP
 from rbsrisea.ensemble.concepts._evidence import output_losses
+from rbsrisea.ensemble.concepts.changes import changed_features, disputed_features
 from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.concepts.pool import Pool
 from rbsrisea.ensemble.output._output import LEADER, looks_ahead
 
-N_CHANGED = 3  # features that an event names
+MIN_ROWS = 8  # of a class, to show that a concept is better on it
+RETRY = 1.25  # times the evidence, at which a change that had no feature is looked at again
 
 
 class Announcer(Saved):
     """A concept is announced once the output would be clearly worse with the last one announced.
 
-    So a change that bursts, entity history or the long memory explain raises no event.
+    So a change that bursts, entity history or the long memory explain raises no event. Nor does
+    one in which no feature's effect has changed, such as a run of one class.
     """
+
+    _working = ("keeps_rows",)
+    keeps_rows: bool
+    refused = 0.0  # the evidence at which no feature had changed
+    leads = np.zeros((0, 3))  # see `output_losses`
 
     def __init__(self, pool: Pool, schema: Schema) -> None:
         self.pool, self.schema = pool, schema
@@ -44,13 +50,17 @@ class Announcer(Saved):
         if tracker.chunk.rows["serial"][start] < self.since or announced not in self.pool.concepts:
             return
         self.pool.prepare_chunk([concept, announced])
-        own, other = output_losses(tracker, concept.state, announced.state, weight, start, stop)
+        if len(self.leads) != len(tracker.mixture):
+            self.leads = np.zeros((len(tracker.mixture), 3))
+        pair = concept.state, announced.state
+        own, other = output_losses(tracker, *pair, weight, start, stop, self.leads)
         # Under late labels the output can't follow bursts, and they would flatter a new concept.
         share = TUNING.late_announced_share if looks_ahead(tracker, 0) else TUNING.announced_share
         self.evidence = max(self.evidence + other * (1 - share * tracker.shares.pace) - own, 0.0)
 
     def is_earned(self) -> bool:
-        return self.evidence > TUNING.announced_gain or self.announced not in self.pool.concepts
+        needed = max(TUNING.announced_gain, RETRY * self.refused)
+        return self.evidence > needed or self.announced not in self.pool.concepts
 
     def carry_on(self, concept: Concept) -> None:
         """A concept that ousts the announced one, and is not clearly better, goes by its name."""
@@ -60,11 +70,30 @@ class Announcer(Saved):
             concept.id, concept.name = before.id, before.name
             self.announced, self.pool.state.announced = concept, concept.state.key
 
-    def announce(self, concept: Concept, basis: str) -> None:
+    def start_afresh(self) -> None:
+        self.evidence, self.refused, self.leads = 0.0, 0.0, Announcer.leads
+
+    def propose(self, concept: Concept, basis: str) -> None:
+        """Announce a concept if a feature has changed, or if the concepts keep no rows to tell."""
+        before = self.announced
+        if concept is before:
+            return
+        if before is None or before not in self.pool.concepts or not self.keeps_rows:
+            return self.announce(concept, basis)
+        features = self._changed(concept)
+        is_other_rule = concept.id is not None if basis == "inputs" else self._leads_on_all()
+        if is_other_rule and not features:
+            features = disputed_features(self.schema, self.pool, concept, before)
+        if features:
+            self.announce(concept, basis, features)
+        else:
+            self.pool.state.tracker.wariness, self.refused = 0.0, self.evidence
+
+    def announce(self, concept: Concept, basis: str, features: tuple[Any, ...] = ()) -> None:
         state, before, kind = self.pool.state, self.announced, "recurring"
         if concept is before:
             return
-        features = () if before is None else self._changed(concept, before)
+        features = features or self._changed(concept)
         if concept.id is None:
             concept.id, kind = self.n_concepts, "new"
             self.n_concepts += 1
@@ -73,31 +102,16 @@ class Announcer(Saved):
         self.events.append(Event(state.n_labels, kind, concept.id).described(**details))
         self.n_events += 1
         state.tracker.wariness = 0.0
-        self.announced, state.announced, self.evidence = concept, concept.state.key, 0.0
+        self.announced, state.announced = concept, concept.state.key
+        self.start_afresh()
         self.since = state.n_seen if basis == "inputs" else 0
 
-    def _changed(self, concept: Concept, before: Concept) -> tuple[Any, ...]:
-        """The features whose effect on the label, or whose own spread, differs most."""
-        scale = self.pool.state.tracker.scaler.columns["scale"]
-        changes = np.abs(self._effects(concept) - self._effects(before)).max(axis=0)
-        new, old = concept.state.fingerprint, before.state.fingerprint
-        width = min(len(new), len(old))
-        shifts = abs(new["centre"][:width] - old["centre"][:width]) * scale[:width]
-        changes[:width] += shifts + abs(new["offset"][:width] - old["offset"][:width]) / 2
-        keys, order = list(self.schema.columns), np.argsort(-changes)[: 5 * N_CHANGED]
-        names = (keys[at][0] for at in order.tolist() if changes[at] > changes[order[0]] / 2)
-        return tuple(dict.fromkeys(names))[:N_CHANGED]
+    def _changed(self, concept: Concept) -> tuple[Any, ...]:
+        moments, before = self.pool.state.tracker.scaler.columns, self.announced
+        return () if before is None else changed_features(self.schema, moments, concept, before)
 
-    def _effects(self, concept: Concept) -> np.ndarray:
-        """How far each class's remembered rows lie from the stream's mean, in each column."""
-        scaler, counts = self.pool.state.tracker.scaler, self.pool.state.tracker.shares.counts
-        effects = np.zeros(len(counts) * len(scaler.columns))
-        if concept.n_remembered and len(concept.state.counts) == len(counts):
-            rows, labels = concept.state.memory.read(most=60)
-            plain = rows.columns < CLOCK
-            columns, owners = rows.columns[plain], labels.repeat(np.diff(rows.starts))[plain]
-            mean, scale = scaler.columns["mean"][columns], scaler.columns["scale"][columns]
-            scores = np.where(scale > 0, ((rows.values[plain] - mean) * scale).clip(-CLIP, CLIP), 2)
-            scores /= np.bincount(labels)[owners] + 3  # a few rows prove little
-            effects += np.bincount(owners * len(scaler.columns) + columns, scores, len(effects))
-        return effects.reshape(len(counts), -1)
+    def _leads_on_all(self) -> bool:
+        """A concept that only favours one class is worse on another."""
+        counts, totals, squares = self.leads[self.leads[:, 0] >= MIN_ROWS].T
+        errors = np.sqrt(np.maximum(squares - totals**2 / counts, 0) + 1)
+        return len(counts) > 1 and bool((totals > TUNING.announced_errors * errors).all())

@@ -40,7 +40,7 @@ class Recogniser(Saved):
         concept, start = self._choose(start, size)
         if concept is not before:
             self.stretches.begin(tracker.n_rows - size + start, counts=before is not None)
-            self.announcer.evidence = 0.0
+            self.announcer.start_afresh()
         self.current = concept
         self.announcer.weigh(concept, start, size)
         pool.give(concept, start, size)
@@ -165,5 +165,7 @@ class Recogniser(Saved):
             if self.beta == "auto":
                 announcer.carry_on(concept)
         held = tracker.n_rows - self.stretches.start >= TUNING.shortest_return
-        if self.beta != "auto" or announcer.announced is None or (held and announcer.is_earned()):
+        if self.beta != "auto" or announcer.announced is None:
             announcer.announce(concept, "labels")
+        elif held and announcer.is_earned():
+            announcer.propose(concept, "labels")
