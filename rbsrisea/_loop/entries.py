@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbsrisea._loop import bounds, clock, cooldown, outcomes, slots, store
+from rbsrisea._loop import bounds, clock, cooldown, outcomes, slots, store, watch
 from rbsrisea._loop.example import NO_CLASS, digest_of, time_of
 from rbsrisea._loop.ids import key_of, keyed
 from rbsrisea._loop.prompt import learn_now
@@ -64,7 +64,27 @@ RECENT = 1_000  # rows of each list, among which `fetch_row` looks for one witho
 
 @inner
 def is_ready(queue: Queue, steps: Steps) -> bool:
-    return steps.is_ready() and has_room(queue, steps.example)
+    if not (steps.is_ready() and has_room(queue, steps.example)):
+        return False
+    if len(queue.watches):
+        return watch.knows(queue.watches[0], steps.reader)
+    return queue.n_seen < queue.watched_from
+
+
+@inner
+def _watch_row(queue: Queue, steps: Steps) -> None:
+    if len(queue.watches):
+        has_seconds = queue.source == MACHINE or (queue.source == FEATURE and not queue.lacks_unit)
+        now = queue.clock.now * _unit(queue, steps) if has_seconds else np.nan
+        watch.note_row(queue.watches[0], steps.example, now, queue.clock.n_strays, queue.n_expired)
+
+
+@inner
+def _take_label(queue: Queue, steps: Steps, slot: int, code: int) -> None:
+    """Give a label that has come from outside, and is no default."""
+    _give_label(queue, steps, slot, code)
+    if len(queue.watches):
+        watch.note_label(queue.watches[0])
 
 
 @inner
@@ -109,7 +129,7 @@ def _give_due(queue: Queue, steps: Steps, time: float) -> int:
         slot, code = next_due(queue, time)
         if slot == NO_SLOT:
             return DONE
-        _give_label(queue, steps, slot, code)
+        _take_label(queue, steps, slot, code)
         queue.allowance = MAX_LEARNED
 
 
@@ -169,6 +189,7 @@ def _answer(
     example.is_quiet = False
     queue.n_seen += 1
     outcomes.note_answer(queue.outcomes, example)
+    _watch_row(queue, steps)
     if example.chosen != NO_CLASS:
         queue.n_chosen[example.chosen] += 1
     return True
@@ -222,7 +243,7 @@ def _serve(
             slot = enqueue(queue, example, key)
         queue.n_expired += slot == NO_SLOT
         if slot and has_label:
-            _give_label(queue, steps, slot, label)
+            _take_label(queue, steps, slot, label)
             queue.allowance = MAX_LEARNED
     if slot and code != NO_CLASS:
         schedule_label(queue, slot, code, due)
@@ -260,7 +281,7 @@ def _teach(
         own["n_copies"] -= 1
         if not own["n_copies"]:
             discard(queue, served)
-        _give_label(queue, steps, slot, code)
+        _take_label(queue, steps, slot, code)
         return DONE
     status = _arrive(queue, steps, time, -np.inf, True)
     if status != DONE:
@@ -271,6 +292,9 @@ def _teach(
     outcomes.note_answer(queue.outcomes, example)
     outcomes.note_outcome(queue.outcomes, example, code, False)
     cooldown.note_label(queue.cooldown, code)
+    _watch_row(queue, steps)
+    if len(queue.watches):
+        queue.watches[0].silence -= 1  # it waits for no label
     steps.score(columns, values, time * unit, EARLIER)
     learn_now(steps, code, weight, False, _seconds(queue, steps))
     queue.n_seen += 1
@@ -347,7 +371,7 @@ def label_row(queue: Queue, steps: Steps, id: Object, code: int) -> int:
         return status
     slot, queue.n_seen = slots.find(rows, key), steps.n_seen()
     if slot and at(queue, slot)["list"] != EARLY:
-        _give_label(queue, steps, slot, code)
+        _take_label(queue, steps, slot, code)
         queue.allowance = MAX_LEARNED
         return DONE if _learn_ready(queue, steps, True) == DONE else UNFINISHED
     if slot == NO_SLOT:

@@ -13,6 +13,7 @@ from rbsrisea._base.params import require
 from rbsrisea._base.saved import Saved
 from rbsrisea._loop import bounds, entries, slots, times
 from rbsrisea._loop import queue as queueing
+from rbsrisea._loop import store as storing
 from rbsrisea._loop.clock import Clock
 from rbsrisea._loop.cooldown import ALL_ROWS, NO_COOLDOWN, NO_GROUP, RAREST, group_of, read_cooldown
 from rbsrisea._loop.entries import catch_up, label_row, serve_row, teach_row
@@ -23,6 +24,7 @@ from rbsrisea._loop.queue import FEATURE, MACHINE, ROWS, UNLIMITED, Queue
 from rbsrisea._loop.receipt import RECEIPTS, Receipt
 from rbsrisea._loop.steps import ASK, DECLINED, TEND, UNFINISHED, Learner
 from rbsrisea._loop.times import Span
+from rbsrisea._loop.watch import FIRST_ROW, Watch
 from rbsrisea._native.entry import entry
 from rbsrisea._schema import Rows
 from rbsrisea._schema.kinds import count
@@ -30,6 +32,7 @@ from rbsrisea._schema.values import is_missing
 
 log = logging.getLogger("rbsrisea.serving")
 _trim, _discard, _has_room = map(entry, (bounds.trim, queueing.discard, queueing.has_room))
+_get = entry(storing.get)
 _unlabel, _is_ready = entry(queueing.unlabel), entry(entries.is_ready)
 _find, _remove_key, _schedule = map(entry, (slots.find, slots.remove_key, entries.schedule_label))
 
@@ -43,7 +46,7 @@ class Loop(Saved):
 
     _working: ClassVar[tuple[str, ...]] = (
         *("learner", "schema", "labels", "steps", "example"),
-        *("unknown", "eventful", "wall_time", "wall_clock", "has_lacked_group"),
+        *("unknown", "eventful", "wall_time", "wall_clock", "has_lacked_group", "watched"),
     )
     silence = Span(math.inf, False)  # after which a row takes the default label
     needs_unit = False
@@ -63,6 +66,7 @@ class Loop(Saved):
         self.schema, self.labels = self.learner.schema, self.learner.labels
         self.steps, self.example = self.learner.steps, self.learner.steps.example
         self.unknown: dict[Hashable, int] = {}  # names that came after the model had learned
+        self.watched: dict[Hashable, int] = {}  # the features' places in the watch
         self.eventful = True  # whether Python has acted, so that the model may have new events
         self.wall_time: Callable[[], float] = vars(self).get("wall_time", _wall_time)
         self.wall_clock = queue.source == MACHINE
@@ -257,6 +261,14 @@ class Loop(Saved):
             named = own if self.positive is None else self.positive
             code = RAREST if named is None else self.labels.codes.get(named, NO_CLASS)
             queue.cooldown.positive = code
+        if not queue.watches and queue.n_seen >= queue.watched_from:
+            queue.watches = (Watch(),)
+        for watch in queue.watches:
+            watch.index(self.schema, self.watched)
+
+    def watch(self) -> None:
+        """Compare the rows with their own past from now on, as a service does."""
+        self.queue.watched_from = FIRST_ROW
 
     def _catch_up(self, time: float = -math.inf, is_patient: bool = True) -> None:
         while status := catch_up.compiled(self.queue, self.steps, float(time), is_patient):
@@ -311,6 +323,10 @@ class Loop(Saved):
             self.serve_kernel(TEND)
         return entries.fetch_row(self.queue, self.steps, key)
 
+    def fetch_slot(self, slot: int) -> None:
+        """Make the row in a slot the current example."""
+        _get(self.queue.store, slot, self.example)
+
     def forget(self, feature: Hashable, value: Any) -> int:
         """Erase an entity from the model and the queue. Return how many stored rows went."""
         if not hasattr(self.model, "_forget"):
@@ -319,6 +335,8 @@ class Loop(Saved):
         n_rows, cooldown = self.model._forget([self], feature, value), self.queue.cooldown
         if feature == self.cooldown_by:
             cooldown.keep(cooldown.alerts["key"] != self.group_key(value))
+        for watch in self.queue.watches:
+            watch.forget(self.watched.get(feature))
         return n_rows
 
     def forget_labels_since(self, then: np.ndarray) -> None:

@@ -27,8 +27,9 @@ from rbsrisea._loop.slots import (
     WITHDRAWN,
 )
 from rbsrisea._loop.store import Store
+from rbsrisea._loop.watch import Watch
 from rbsrisea._native.jit import inner
-from rbsrisea._native.struct import Struct, array, link, roomy, scalar, scratch
+from rbsrisea._native.struct import Struct, array, link, links, roomy, scalar, scratch
 
 MAX_LEARNED = 64  # rows in one call; a backlog goes on in the next ones
 UNLIMITED = 2**60
@@ -58,6 +59,8 @@ class Queue(Struct):
     delays: Delays = link(Delays)
     outcomes: Outcomes = link(Outcomes)
     cooldown: Cooldown = link(Cooldown)
+    watches: tuple[Watch, ...] = links(Watch)  # one, from when it is due
+    watched_from: int = scratch(fill=UNLIMITED)  # the row at which that is
 
     n_seen: int = scalar()  # by the model, as of the latest row
     ticked_serial: int = scalar(-1)  # the row that the clock last took

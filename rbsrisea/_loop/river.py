@@ -1,7 +1,8 @@
-"""Any River classifier in the loop. Its rows wait as they came; the store only knows of them."""
+"""Any River classifier in the loop. Its rows wait as they came; the store has only an outline."""
 
 import copy
 import inspect
+import itertools
 import threading
 import zlib
 from collections.abc import Callable, Hashable, Mapping
@@ -11,18 +12,20 @@ import numpy as np
 from river.active.base import ActiveLearningClassifier
 from river.base import Ensemble
 
+from rbsrisea._base.params import is_number
 from rbsrisea._base.saved import Saved
 from rbsrisea._loop.example import NO_CLASS
 from rbsrisea._loop.queue import Queue
 from rbsrisea._loop.relay import Relay, Relayed
+from rbsrisea._loop.watch import DIGEST, MAX_FEATURES, N_BUCKETS
 from rbsrisea._native.entry import Object
 from rbsrisea._schema import Labels, Rows, Schema, batches
+from rbsrisea._schema.values import LARGEST, is_missing
 
 Keywords = dict[str, Any]
 Row = tuple[dict[Any, Any], Keywords]
 Answer = tuple[Any, dict[Any, float]]
 """A decision, and the probabilities by which the row is ranked."""
-DIGEST = "\0digest"  # the only feature that the store sees, besides the clock
 MAX_LESSONS = 64
 
 
@@ -110,15 +113,17 @@ class RiverLearner(Relayed):
         stubs: list[dict[Any, Any]] = [
             {} if clock is None else {clock: x.pop(clock, None)} for x in copies
         ]
-        if self.keywords is None:  # an evaluation has no retries to tell
+        if self.keywords is None:  # an evaluation has no retries to tell, and isn't watched
             for stub, x in zip(stubs, copies, strict=True):
                 text = repr(sorted(map(repr, x.items())))
                 stub[DIGEST] = 1.0 + zlib.crc32(text.encode(errors="replace"))
+                stub |= _outline(x)
         self._coming = list(zip(copies, self.keywords or [{}] * len(copies), strict=True))
         return stubs
 
     def ask(self, rows: Rows | None = None, row: int = 0, waiting: Any = None) -> None:
         self.catch_up()
+        self.make_room(1, 0)  # the row may have brought new columns
         relay, codes, (x, keywords) = self.relay, self.labels.codes, self._coming[row]
         (label, proba), is_wanted = self._predict(x, keywords)
         relay.first = serial = relay.n_seen
@@ -190,6 +195,17 @@ class RiverLearner(Relayed):
         keywords = keywords and _accepted(self.model.predict_one)(keywords)
         label = self.model.predict_one(x, **keywords)
         return label, {} if label is None else {label: 1.0}
+
+
+def _outline(x: dict[Any, Any]) -> dict[Any, Any]:
+    """What the watch needs of a row. River takes any value, so none may be refused here."""
+    found: dict[Any, Any] = {}
+    for name, value in itertools.islice(x.items(), MAX_FEATURES):
+        if is_number(value) or isinstance(value, bool):
+            found[name] = float(value) if abs(value) <= LARGEST else None
+        elif not is_missing(value):
+            found[name] = f"#{zlib.crc32(str(value).encode(errors='replace')) % (2 * N_BUCKETS)}"
+    return found
 
 
 def _decline(relay: Relay, x: Object, mode: int) -> bool:

@@ -29,6 +29,7 @@ PLACES = {
     "Slots": "_loop.slots:Slots",
     "Span": "_loop.times:Span",
     "Store": "_loop.store:Store",
+    "Watch": "_loop.watch:Watch",
     # RBSRISEA
     "RBSRISEA": "ensemble.model:RBSRISEA",
     "Announcer": "ensemble.concepts.announcer:Announcer",

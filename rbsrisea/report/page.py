@@ -94,15 +94,19 @@ def _draw(comparison: "Comparison", metric: str) -> Drawn:
     return drawn
 
 
-def _page(comparison: "Comparison", metric: str, control: str | None, drawn: Drawn) -> str:
+def template(name: str) -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("rbsrisea.report", "."),
         autoescape=True,
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+    return templates.get_template(name)
+
+
+def _page(comparison: "Comparison", metric: str, control: str | None, drawn: Drawn) -> str:
     sections = {stream: _section(comparison, stream, metric, own) for stream, own in drawn.items()}
-    return templates.get_template("page.html").render(
+    return template("page.html").render(
         comparison=comparison,
         metric=heading(metric),
         significance=comparison.significance(metric),

@@ -11,6 +11,7 @@ from rbsrisea._loop.loop import Loop
 from rbsrisea._loop.pages import PAGE_BYTES
 from rbsrisea._loop.slots import EARLY
 from rbsrisea.serving.announcing import concept_name, details
+from rbsrisea.serving.faults import describe_inputs, find_warnings
 
 _SHARED = (type, types.ModuleType, types.FunctionType)  # they lead to the whole interpreter
 
@@ -22,7 +23,11 @@ def describe(model: Any, loop: Loop) -> dict[str, Any]:
     answers = dict(zip(loop.labels.names, queue.n_chosen.tolist(), strict=False))
     n_answered, events = sum(answers.values()), getattr(model, "events", None)
     last = details(model, events[-1]) if events else None
+    warnings = find_warnings(loop, positive)
     return {
+        "warnings": [text for _, text in warnings],
+        "warning_kinds": [kind for kind, _ in warnings],
+        "inputs": _plain_keys(describe_inputs(loop)),
         "model": type(model).__name__,
         "n_seen": loop.n_seen,
         "n_learned": loop.n_learned,

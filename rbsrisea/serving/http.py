@@ -1,5 +1,6 @@
 """A service behind HTTP, on FastAPI. It needs the `serve` extra."""
 
+import base64
 import contextlib
 import hmac
 import json
@@ -8,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 from pydantic_core import ValidationError, to_json
@@ -20,9 +21,11 @@ from rbsrisea.serving.health import plain
 from rbsrisea.serving.prediction import Prediction
 from rbsrisea.serving.prometheus import Collector
 from rbsrisea.serving.service import Service
+from rbsrisea.serving.status import read_status
 
 MAX_BYTES = 2**20  # of a request's body
 MAX_ROWS = 1_000  # of a batch
+PAGE = "/"  # for the person on call
 PUBLIC = ("/ready", "/openapi.json")  # the paths that need no token
 
 Id = StrictStr | StrictInt
@@ -178,6 +181,14 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         """The model's condition, its recent scores and any warnings."""
         return Response(json.dumps(service.health()), media_type=_Json.media_type)
 
+    @app.get(PAGE, response_class=HTMLResponse)
+    def page() -> Response:
+        """The warnings, scores, concepts and latest alerts, for a browser."""
+        from rbsrisea.report.status import status_page  # which loads Matplotlib and pandas
+
+        text = _printable(status_page(read_status(service)))
+        return HTMLResponse(text, headers={"Cache-Control": "no-store"})
+
     @app.get("/ready")
     async def ready() -> dict[str, bool]:
         """A worker answers once its model is loaded. It stays ready while the log is away."""
@@ -231,8 +242,18 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return _Json({"detail": _printable(error)}, 422)
 
 
+def _as_bearer(header: bytes) -> bytes:
+    with contextlib.suppress(ValueError):
+        if header.startswith(b"Basic "):
+            return b"Bearer " + base64.b64decode(header[6:]).partition(b":")[2]
+    return header
+
+
 class _Guard:
-    """Checks the token before a body is read."""
+    """Checks the token before a body is read.
+
+    A browser gives it as a password. It then sends that unasked, so only the page accepts one.
+    """
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app, self._expected = app, f"Bearer {token}".encode()
@@ -241,7 +262,10 @@ class _Guard:
         app = self._app
         if scope["type"] != "lifespan" and scope["path"] not in PUBLIC:
             given = dict(scope["headers"]).get(b"authorization", b"")
+            if is_page := (scope["path"], scope.get("method")) == (PAGE, "GET"):
+                given = _as_bearer(given)
             if not hmac.compare_digest(given, self._expected):
                 detail = "send the token, as Authorization: Bearer TOKEN"
-                app = _Json({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+                scheme = 'Basic realm="rbsrisea", charset="UTF-8"' if is_page else "Bearer"
+                app = _Json({"detail": detail}, 401, {"WWW-Authenticate": scheme})
         await app(scope, receive, send)

@@ -10,6 +10,7 @@ from prometheus_client import Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from rbsrisea.serving.faults import KINDS
 from rbsrisea.serving.keyed import KeyedService
 from rbsrisea.serving.service import Service
 
@@ -20,11 +21,13 @@ COUNTERS = {
     "n_expired": ("expired_rows", "Rows that a full store dropped, or gave the default early"),
     "n_quiet": ("quiet_alerts", "Alerts that the cooldown has kept quiet"),
     "n_unmatched": ("unmatched_labels", "Labels that found no row, or repeated its label"),
+    "n_stray_times": ("stray_times", "Rows whose time was far from that of the others"),
     "n_events": ("events", "Announcements of new and recurring concepts"),
 }
 GAUGES = {
     "n_learned": ("learned_rows", "Rows whose labels the model has had"),
     "n_waiting": ("waiting_rows", "Rows that wait for a label"),
+    "kept_share": ("kept_share", "The share of new rows that the store keeps for their labels"),
     "waiting_bytes": ("waiting_bytes", "The size of the rows kept for a label or a correction"),
     "memory_bytes": ("model_bytes", "The size of the model"),
     "observed_delay": ("label_delay_rows", "The median rows between a prediction and its label"),
@@ -38,6 +41,9 @@ BY_NAME = {
     "unknown_features": (CounterMetricFamily, "unknown", "feature", "Rows with a new feature"),
     "mistyped_features": (CounterMetricFamily, "mistyped", "feature", "Values of the wrong kind"),
     "scores": (GaugeMetricFamily, "score", "metric", "Scores of the latest labelled rows"),
+    "n_warnings": (GaugeMetricFamily, "warnings", "kind", "Warnings that stand now"),
+    "missing": (GaugeMetricFamily, "input_missing", "feature", "The share of rows that lack it"),
+    "shift": (GaugeMetricFamily, "input_shift", "feature", "How far it is from its own past"),
 }
 BUCKETS = (5e-6, 1e-5, 2.5e-5, 1e-4, 2.5e-4, 1e-3, 5e-3, 0.025, 0.1, 1.0)
 LATENCY = "rbsrisea_call_seconds"
@@ -78,7 +84,7 @@ class Collector:
 
     def collect(self) -> Iterator[Metric]:
         services = dict(self._each_service())
-        healths = {name: service.health() for name, service in services.items()}
+        healths = {name: _by_name(service.health()) for name, service in services.items()}
         for kind, table in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):
             for key, (metric, meaning) in table.items():
                 values = [([name], health[key]) for name, health in healths.items()]
@@ -114,6 +120,15 @@ class Collector:
                     yield f"{name}/{key!s:.100}", each
             else:
                 yield name, service
+
+
+def _by_name(health: dict[str, Any]) -> dict[str, Any]:
+    """Add the warnings and inputs as tables. The worst features come first, and so are reported."""
+    tables = {"n_warnings": {kind: health["warning_kinds"].count(kind) for kind in KINDS}}
+    for key in ("missing", "shift"):
+        figures = ((name, each[key]) for name, each in health["inputs"].items())
+        tables[key] = dict(sorted(figures, key=lambda pair: -abs(pair[1] or 0)))
+    return health | tables
 
 
 def _name(service: Service | KeyedService) -> str:

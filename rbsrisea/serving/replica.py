@@ -170,7 +170,9 @@ class Replica(Logged):
             outage = self._outage
         health, warnings = service.health(), [outage.warning] if outage else self._log.warnings()
         log = {"available": outage is None, "n_replicas": self._n_replicas}
-        return health | {"log": log, "warnings": [*health.get("warnings", ()), *warnings]}
+        health["warnings"] += warnings
+        health["warning_kinds"] += ["log"] * len(warnings)
+        return health | {"log": log}
 
     def reproduce(self, version: str, row: int = 0) -> Reproduced:
         with self._reading():

@@ -28,15 +28,24 @@ def recent_scores(
     ages = np.uint32(n_seen % 2**32) - rows["serial"]
     order = np.argsort(ages, kind="stable")
     order = order[: _window(rows["truth"][order], positive)]
-    rows, span = rows[order], int(ages[order[-1]] - ages[order[0]]) + 1
+    return score_rows(
+        rows[order], proba[order], positive, None if stakes is None else stakes[order]
+    )
+
+
+def score_rows(
+    rows: np.ndarray, proba: np.ndarray, positive: int | None, stakes: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Score all of some rows, which are given with the latest first."""
+    span = (int(rows["serial"][0]) - int(rows["serial"][-1])) % 2**32 + 1
     truth, chosen = rows["truth"].astype(np.intp), rows["chosen"]
     scores: dict[str, Any] = metrics.measure(
-        metrics.tally_rows(truth, chosen, proba[order].T.astype(float)), positive
+        metrics.tally_rows(truth, chosen, proba.T.astype(float)), positive
     )
     if (
         stakes is not None
         and positive is not None
-        and not np.isnan(values := stakes["value"][order]).all()
+        and not np.isnan(values := stakes["value"]).all()
     ):
         gains = at_stake(values) * (truth == positive)
         scores |= value_scores(gains[chosen == positive].sum(), gains.sum())

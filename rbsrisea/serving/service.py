@@ -311,7 +311,7 @@ class Service:
         return f"{self._run}-{self.n_changes}"
 
     def health(self) -> dict[str, Any]:
-        """The concept, pool sizes, recent scores, class shares and memory, as plain data."""
+        """The warnings, the inputs, recent scores, the concept and the memory, as plain data."""
         with self._lock:
             loop = self._loop
             facts = describe(self._model, loop) | {"n_unmatched": self._n_unmatched, "log": None}
@@ -441,6 +441,7 @@ class Service:
         self._n_looks = 0  # those of them that kept no row and learned nothing
         self._run, self.parent_version = secrets.token_hex(4), parent
         self._lock = self._loop.model._lock
+        self._loop.watch()
         self._announcements = Announcements(self._model)
         self._files, self._trusted, self._forgetting = Files(), False, threading.Lock()
         self._timer = None

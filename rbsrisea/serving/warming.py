@@ -90,6 +90,7 @@ def _rehearse_loop(loop: Loop) -> Loop:
     loop.serve(X[0], "c")
     loop.label("c", True)
     loop.fetch(X[0])
+    loop.fetch_slot(loop.slot_of("c"))
     loop.expect("a", True, math.inf)
     loop.advance(loop.n_seen)
     loop.release("c")
