@@ -133,16 +133,16 @@ def test_a_restart_loses_nothing(rows, tmp_path, how):
 
 
 def test_a_slow_save_does_not_replace_a_later_one(rows, tmp_path, monkeypatch):
-    def overtaken(copy):
+    def overtaken(copy, path):
         monkeypatch.undo()
         service.learn(*rows[0])
         later.start()
         later.join(0.2)
-        return checkpoint.dumps(copy)
+        checkpoint.save(copy, path)
 
     service = Service()
     later = threading.Thread(target=service.save, args=[tmp_path / "service"])
-    monkeypatch.setattr(checkpoint, "dumps", overtaken)
+    monkeypatch.setattr(checkpoint, "save", overtaken)
     service.save(tmp_path / "service")
     later.join()
     assert Service.open(tmp_path / "service").health()["n_learned"] == 1
