@@ -41,10 +41,10 @@ def scored(frame: pd.DataFrame, scores: Any) -> np.ndarray:
     return np.array([roc_auc_score(y, scores), average_precision_score(y, scores)])
 
 
-def suite(data: Path) -> Iterator[list[Any]]:
-    peers = pd.read_csv(data / "events" / "peers.csv").set_index(["model", "stream"])
+def suite(data: Path, folder: str) -> Iterator[list[Any]]:
+    peers = pd.read_csv(data / folder / "peers.csv").set_index(["model", "stream"])
     best, lines = peers.groupby("stream").max(), []
-    for name in event_names(data):
+    for name in event_names(data, folder):
         frame = load_events(data, name)
         runs = [run_events(frame, seed) for seed in SEEDS]
         ours = np.mean([areas(run) for run in runs], axis=0)
@@ -135,7 +135,8 @@ def hard_problems() -> Iterator[list[Any]]:
 def main() -> None:
     data = data_folder(__doc__)
     header = ["AUC / AP", "RBSRISEA", "LightGBM", "Best peer", "Events"]
-    print_table(header, suite(data))
+    print_table(header, suite(data, "events"))
+    print_table(header, suite(data, "more_events"))
     print_table(["Labels on `cards`", "AUC / AP", "Mean probability ÷ share"], real_labels(data))
     print_table(["Most alerts in a day", "Budget used", "Frauds, of hindsight's"], budget(data))
     print_table(["`make_classification`", "Our AP", "Boosting's", "Ratio"], hard_problems())

@@ -69,13 +69,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def event_names(data: Path) -> list[str]:
-    return sorted(path.stem for path in (data / "events").glob("*.parquet"))
+def event_names(data: Path, suite: str = "events") -> list[str]:
+    return sorted(path.stem for path in (data / suite).glob("*.parquet"))
 
 
 @functools.cache
 def load_events(data: Path, name: str) -> pd.DataFrame:
-    return pd.read_parquet(data / "events" / f"{name}.parquet")
+    return pd.read_parquet(next(data.glob(f"*events/{name}.parquet")))
 
 
 def run_events(frame: pd.DataFrame, seed: int = 1, **parameters: Any) -> Any:

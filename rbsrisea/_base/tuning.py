@@ -142,6 +142,11 @@ class Tuning(Struct):
     output_ridge: float = scalar(12.0)
     intercept_ridge: float = scalar(400.0)
     output_kept: float = scalar(0.995)  # likewise
+    base_doubt: float = scalar(0.01)  # the variance of the weights that correct a base score, …
+    base_drift: float = scalar(3e-5)  # … what it regains with the labels' variance, …
+    base_burst: float = scalar(10.0)  # … and how much of that a burst lasts
+    base_level_doubt: float = scalar(0.3)  # the variance of its intercept
+    base_proof: float = scalar(4.0)  # standard errors at which most of the correction is made
     half_late: float = scalar(30.0)  # rows of delay at which the two sets of weights count alike
     clear_lead: float = scalar(6.5)  # in log-odds, by which a stored concept takes over a table
     mature_rows: float = scalar(150.0)  # after which a concept on trial does

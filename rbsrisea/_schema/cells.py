@@ -42,6 +42,7 @@ FEATURE = record(
     lone="i4",  # the checksum of its only number, or −1
     is_number="?",
     is_plain="?",  # a number that has varied
+    is_probability="?",
     has_codes="?",  # so its whole numbers are names
     takes_dates="?",
     counts_times="?",  # as it has been learned with fewer than two
@@ -78,6 +79,7 @@ class Reader(Struct):
     clock_unit: float = scratch(fill=1.0)  # in seconds
     clock_calendar: int = scratch(fill=-1)  # the first of the clock's calendar columns
     value_column: int = scratch(fill=-1)  # of the feature that says what is at stake
+    base_column: int = scratch(fill=-1)  # of the feature with another model's probability
     # By mode: whether the schema must see a row that has a 0, and one with fewer numbers than this.
     asks_zeros: np.ndarray = scratch("i8", "3")
     asks_below: np.ndarray = scratch("i8", "3")
@@ -165,6 +167,8 @@ def _read_number(reader: Reader, place: int, value: float, whole: int, mode: int
         return True
     if not abs(value) <= LARGEST:
         return value != value
+    if feature["is_probability"] and not 0 <= value <= 1:
+        return False
     if feature["id"] == CLOCK:
         _put(reader, CLOCK, value)
         seconds = value * reader.clock_unit

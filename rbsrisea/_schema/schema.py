@@ -37,6 +37,7 @@ class Schema(Columns):
     )
 
     value: Hashable = None  # the feature that says what is at stake
+    base_score: Hashable = None  # the one with another model's probability
 
     def _attach(self) -> None:
         super()._attach()
@@ -61,6 +62,21 @@ class Schema(Columns):
         if name != self.value:
             self.value = name
             self._reindex()
+
+    def set_base_score(self, name: Hashable) -> None:
+        """It has a column before any row is learned, as it answers for the first rows."""
+        self.base_score = name
+        self._column((name, None), learn=True)
+        self._reindex()
+
+    def _fit(self, name: Hashable, value: Any) -> Meaning:
+        meant = super()._fit(name, value)
+        is_checked = meant is not None and name is not None and name == self.base_score
+        if is_checked and not (isinstance(meant, float) and 0 <= meant <= 1):
+            raise ValueError(
+                f"the base score {name!r} must be a probability from 0 to 1, not {value!r:.60}"
+            )
+        return meant
 
     def unname(self, erased: Collection[int], hidden: Collection[int]) -> list[int]:
         changed = super().unname(erased, hidden)
@@ -245,6 +261,7 @@ class Schema(Columns):
         reader.clock_unit = self.clock_unit or 1.0
         reader.clock_calendar = self.columns.get((self.clock, ("calendar", CALENDAR[0])), -1)
         reader.value_column = self.columns.get((self.value, None), -1)
+        reader.base_column = self.columns.get((self.base_score, None), -1)
         reader.full = n_columns >= MAX_COLUMNS
         reader.places, reader.n_places = self.places, len(self.places)
         self.reader.n_indexed, self._changed = n_columns, {}
@@ -265,13 +282,16 @@ class Schema(Columns):
         has_room = self.n_categories.get(name, 0) < self.max_categories
         overflows = len(self.columns) >= MAX_COLUMNS if has_room else self.shares
         is_dated = self.has_calendar(name) and name not in self.dated_once
+        is_probability = name is not None and name == self.base_score
+        is_special = name in self.lone or self.is_clock(name) or is_probability
         fields = {
             "number": self.columns.get(name if shared else (name, None), -1),
             "calendar": self.columns.get((name, ("calendar", CALENDAR[0])), -1),
             "id": CLOCK if self.is_clock(name) else self.ids.get(name, -1),
             "lone": self.lone.get(name, -1),
             "is_number": is_number,
-            "is_plain": self.is_number(name) and not (name in self.lone or self.is_clock(name)),
+            "is_plain": self.is_number(name) and not is_special,
+            "is_probability": is_probability,
             "has_codes": self.has_codes(name),
             "takes_dates": self.takes_dates(name),
             "counts_times": self.entities is not None and not is_dated,

@@ -16,6 +16,7 @@ from rbsrisea.ensemble.concepts._tracker import track
 from rbsrisea.ensemble.members._boosted import boosted_logits, gather, keep, offer
 from rbsrisea.ensemble.members._sample import FIRST_ROW, MAX_ROWS, withdraw
 from rbsrisea.ensemble.members._wide import wide_logits, wide_step
+from rbsrisea.ensemble.output import _base
 from rbsrisea.ensemble.output._blend import softmax
 from rbsrisea.ensemble.output._output import (
     BOOSTED,
@@ -83,7 +84,9 @@ def _take_example(state: State) -> bool:
 @inner
 def _read_stakes(state: State) -> None:
     example, reader = state.example, state.reader
-    example.value = number_in(example, reader.value_column, 0.0 if reader.sparse else np.nan)
+    absent = 0.0 if reader.sparse else np.nan
+    example.value = number_in(example, reader.value_column, absent)
+    example.base_score = number_in(example, reader.base_column, absent)
 
 
 def score(state: State, columns: np.ndarray, values: np.ndarray, time: float, when: int) -> bool:
@@ -123,8 +126,18 @@ def score(state: State, columns: np.ndarray, values: np.ndarray, time: float, wh
         gather(state.boosted, example, tracker.dense, example.inputs[WIDE])
         boosted_logits(state.boosted, example.inputs[BOOSTED], n_classes)
     conclude(state.output, tracker, example)
+    if not np.isnan(example.base_score):
+        _correct_base(state)
     _decide(state, quiet)
     return True
+
+
+@inner
+def _correct_base(state: State) -> None:
+    """Put the corrected base score in the place of the ensemble's own answer."""
+    output = state.output
+    output.proba[1] = _base.answer(output.base, output.logits, state.tracker.shares, state.example)
+    output.proba[0] = 1 - output.proba[1]
 
 
 @inner
@@ -220,15 +233,19 @@ def learn(state: State, code: int, before: int) -> bool:
         _unlearn(state, code, before)
     if not teaches:
         return True
-    if not fresh:
+    has_base = not np.isnan(example.base_score)
+    if has_base or not fresh:
         conclude(output, tracker, example)
     if not (fresh and state.is_mixed):
         mix(tracker)
     if before == NO_CLASS:
         outcomes.note_outcome(state.outcomes, example, code, False)
     example.weight = weigh(tracker.shares, label, example.weight)
-    _note_miss(state, label)
     learn_output(output, tracker, example, label)
+    if has_base:
+        _correct_base(state)
+        _base.learn(output.base, output.logits, tracker.shares, example, label)
+    _note_miss(state, label)
     if state.boosted.enabled and tracker.n_rows >= FIRST_ROW:
         _sample(state, label, fresh)
     if state.wide.enabled and label < n_classes:

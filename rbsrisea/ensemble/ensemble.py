@@ -26,12 +26,13 @@ from rbsrisea.ensemble.members.family import Family
 from rbsrisea.ensemble.members.linear import Linear, Recent, Wide
 from rbsrisea.ensemble.members.long_memory import LongMemory
 from rbsrisea.ensemble.members.trees import Trees
-from rbsrisea.ensemble.output import _output
+from rbsrisea.ensemble.output import _base, _output, _shares
 from rbsrisea.ensemble.output.threshold import Threshold, budget
 
 T = TypeVar("T")
 FIRST_CHUNK = 20  # rows of room; it is kept tight, as there may be a model for each of many keys
 _has_room, _note_moment = entry(_steps.has_room), entry(_output.note_moment)
+_update_shares = entry(_shares.update_shares)
 PREFETCH = 1_000  # rows that a user's estimators are asked about at once, when none is learned
 _NO_BALLOTS = np.zeros(0, np.uint64)
 
@@ -114,7 +115,18 @@ class Ensemble(Learner):
 
     @property
     def has_stakes(self) -> bool:  # type: ignore[override]
-        return self.threshold.value is not None
+        return self.threshold.value is not None or self.schema.base_score is not None
+
+    def start_from(self, base_score: Hashable, positive: Any) -> None:
+        """Know both classes before any label, so that the first row has an answer."""
+        state, code = self.state, self.labels.codes[positive]
+        self.schema.set_base_score(base_score)
+        self._make_room()
+        state.codes[:] = state.ranks[:] = 1 - code, code
+        state.tracker.n_classes = state.history.n_classes = 2
+        _update_shares(state.tracker.shares, 2)
+        state.output.base = _base.start()
+        state.outcomes.keep_stakes()
 
     def weigh_by(self, value: Hashable) -> None:
         self.schema.set_value(value)

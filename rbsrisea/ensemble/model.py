@@ -73,6 +73,10 @@ class RBSRISEA(ChunkLearner):
     value
         The feature that says what is at stake, such as an amount. A rate or a budget then ranks
         rows by probability times value, and scores include the value caught.
+    base_score
+        The feature that holds another model's probability of the positive class. It is the answer
+        from the first row, until labels show how to do better. Unless the labels are False and
+        True, or 0 and 1, give `classes` and `positive` too.
 
     Examples
     --------
@@ -112,6 +116,7 @@ class RBSRISEA(ChunkLearner):
         text: str | Iterable[Hashable] = "auto",
         classes: Iterable[Any] | None = None,
         value: Hashable = None,
+        base_score: Hashable = None,
     ) -> None:
         super().__init__(chunk_size, seed)
         check_model(model)
@@ -129,7 +134,10 @@ class RBSRISEA(ChunkLearner):
         self.memory = memory
         self.entities = _listed("entities", entities, "auto", '"auto" or a list of features')
         self.text = _listed("text", text, "auto", '"auto" or a list of features')
-        self._labels = Labels(_listed("classes", classes, None, "a list of labels, or None"))
+        classes = _listed("classes", classes, None, "a list of labels, or None")
+        if base_score is not None:
+            classes, positive = _two_classes(base_score, classes, positive)
+        self._labels = Labels(classes)
         # A user's estimators have no history to tell the later categories by.
         limits = () if model is not None else (MAX_CATEGORIES, False)
         self._schema = Schema(self.entities, self.text, *limits)
@@ -137,6 +145,8 @@ class RBSRISEA(ChunkLearner):
         self._ensemble = Ensemble(
             Settings(model, sampler, *counts), self._schema, self._labels, seed
         )
+        if base_score is not None:
+            self._edit(lambda: self._ensemble.start_from(base_score, positive))
         self.threshold = threshold
         self.positive = positive
         self.label_delay = label_delay
@@ -176,6 +186,9 @@ class RBSRISEA(ChunkLearner):
         require("positive", label, holds, "a label, or None")
         if label is not None and self._labels.closed:
             require("positive", label, label in self._labels.codes, "one of the classes")
+        if self.base_score is not None:
+            scored = self._labels.names[self._ensemble.state.codes[1]]
+            require("positive", label, label == scored, f"{scored!r}, which base_score is for")
         self._edit(lambda: self._ensemble.threshold.change(self.threshold, label))
 
     @property
@@ -186,6 +199,10 @@ class RBSRISEA(ChunkLearner):
     def value(self, name: Hashable) -> None:
         require("value", name, isinstance(name, Hashable), "the name of a feature, or None")
         self._edit(lambda: self._ensemble.weigh_by(name))
+
+    @property
+    def base_score(self) -> Hashable:
+        return self._schema.base_score
 
     @property
     def label_delay(self) -> int | None:
@@ -406,6 +423,20 @@ class RBSRISEA(ChunkLearner):
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)  # two models can't share the kernels' state
+
+
+def _two_classes(base_score: Any, classes: Any, positive: Any) -> tuple[list[Any], Any]:
+    """A base score answers before any label has come, so the classes can't wait to be learned."""
+    require("base_score", base_score, isinstance(base_score, Hashable), "the name of a feature")
+    if classes is None:
+        classes = [0, 1] if type(positive) is int else [False, True]
+    positive = max(classes) if positive is None and set(classes) == {0, 1} else positive
+    if len(set(classes)) != 2 or positive not in classes:
+        raise ValueError(
+            "base_score is the probability of one of two classes, so name them: such as "
+            'classes=["genuine", "fraud"] and positive="fraud"'
+        )
+    return classes, positive
 
 
 def _listed(name: str, value: Any, otherwise: Any, expected: str) -> Any:

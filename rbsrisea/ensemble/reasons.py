@@ -16,6 +16,7 @@ from rbsrisea.ensemble.concepts import _state as concepts
 from rbsrisea.ensemble.concepts._fingerprint import trust
 from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.ensemble import Ensemble
+from rbsrisea.ensemble.output import _base
 from rbsrisea.ensemble.output._output import INPUTS, LAST_LABEL, LEADER, ODDNESS, OTHER, RUN
 from rbsrisea.ensemble.wording import STREAM, Wording
 
@@ -87,8 +88,13 @@ def explain(
     weights = state.output.blend.coefficients[: len(INPUTS)]
     recent = float((weights * inputs)[LAST_LABEL : RUN + 1].sum())
     sources, logits = map(np.concatenate, zip(*_shares(ensemble, direction, inputs), strict=True))
+    shares = logits @ direction
+    if not math.isnan(example.base_score):
+        kept, own_share = _base.split(state.output.base)
+        sources, recent = np.append(sources, state.reader.base_column), kept * recent
+        shares = np.append(kept * shares, direction[1] * own_share)
     sources, places = np.unique(sources, return_inverse=True)
-    shares = np.bincount(places, logits @ direction, len(sources))
+    shares = np.bincount(places, shares, len(sources))
     contributions, reasons = Wording(ensemble, x, rank).sum_up(sources.tolist(), shares.tolist())
     recent += contributions.pop(STREAM, 0.0)
     parts = {

@@ -26,6 +26,7 @@ QUICK = {
     "threshold": "balanced",
     "positive": None,
     "classes": None,
+    "base_score": None,
 }
 _warmed: set[tuple[type, ...]] = set()
 

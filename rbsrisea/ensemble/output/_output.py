@@ -12,6 +12,7 @@ from rbsrisea.ensemble.concepts._fingerprint import trust
 from rbsrisea.ensemble.concepts._scoring import score_concept
 from rbsrisea.ensemble.concepts._state import FLOORED, Tracker
 from rbsrisea.ensemble.concepts._tracker import heaviest
+from rbsrisea.ensemble.output._base import TERM
 from rbsrisea.ensemble.output._blend import Blend, combine, note_gradients, softmax
 
 # The blend's inputs. Append a new one: waiting rows and checkpoints hold them by place.
@@ -33,6 +34,7 @@ class Output(Struct):
     blend: Blend = link(Blend)
     outlooks: np.ndarray = array(OUTLOOK, str(N_MOMENTS + 1))
     averages: np.ndarray = array("f8", f"{N_MOMENTS + 1} 2 classes")
+    base: np.ndarray = array(TERM, "base")  # empty without a base score
     logits: np.ndarray = scratch("f8", "classes")
     proba: np.ndarray = scratch("f8", "classes")
 

@@ -72,7 +72,7 @@ class Threshold(Saved):
         if value != self.value:
             self.value = value
             self.state.alerts.update(weighs=value is not None, n_values=0)
-            self.state.outcomes.grow({"stakes": 0})
+            self.state.outcomes.stakes["value"] = np.nan
             if value is not None:
                 self.state.outcomes.keep_stakes()
             self._aim()
