@@ -65,7 +65,7 @@ class Columns(Zeros):
         """Check a whole row, and then find its columns. When learning, add those that it lacks."""
         values = {name: v for name, value in x.items() if (v := self._fit(name, value)) is not None}
         is_sparse = self.omits_zeros or (learn and self._turns_sparse(self._zeros(values)))
-        values = self._rewrite_zeros(values, is_sparse)
+        values = self._rewrite_zeros(values, is_sparse, x)
         if len(values) > MAX_CELLS:
             raise ValueError(f"a row holds {len(values):,} values, and the limit is {MAX_CELLS:,}")
         plain = Plain(values.copy(), {})

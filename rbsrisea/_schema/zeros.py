@@ -72,8 +72,8 @@ class Zeros(Kinds):
     def _turns_sparse(self, zeros: Collection[Hashable]) -> bool:
         return sum((name, None) not in self.columns for name in zeros) >= self._most_zeros
 
-    def _rewrite_zeros(self, values: Values, is_sparse: bool) -> Values:
-        """Write a row's zeros as the stream has."""
+    def _rewrite_zeros(self, values: Values, is_sparse: bool, x: Collection[Hashable]) -> Values:
+        """Write a row's zeros as the stream has. What `x` gives as missing was not left out."""
         zeros = self._zeros(values)
         if is_sparse:
             return _without(values, [name for name in zeros if name not in self.zeroed])
@@ -82,7 +82,7 @@ class Zeros(Kinds):
                 return _without(values, self._counted(zeros))
         elif self.always_writes_zeros and not zeros:
             gaps = self._gaps(values)
-            if all(name in self.zeroed and name not in values for name in gaps):
+            if all(name in self.zeroed and name not in x for name in gaps):
                 return values | dict.fromkeys(self._counted(gaps), 0.0)
         return values
 

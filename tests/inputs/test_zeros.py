@@ -77,3 +77,15 @@ def test_a_stream_with_both_tells_a_zero_from_a_gap(width, g_mean):
     X[100:][rng.random((800, width)) < 0.2] = np.nan  # at first it has only zeros
     y = np.isnan(X[:, 0])
     assert g_mean(y[600:], RBSRISEA(seed=1).test_then_train(X, y)[1][600:]) > 0.95
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_value_that_is_given_as_missing_is_never_read_as_zero(gap):
+    X, y = matrix(8, 0.4)
+    model, rest = RBSRISEA(seed=1), dict.fromkeys(range(1, 8), 1.0)
+    model.learn_many(np.nan_to_num(X), y)
+    model.predict_one({0: gap} | rest)
+    model.predict_many(np.array([[np.nan, *rest.values()]]))
+    assert model.mistyped == {}
+    model.predict_one(rest)
+    assert model.mistyped == {0: 1}
