@@ -139,7 +139,8 @@ class Tuning(Struct):
     late_other_weight: float = scalar(0.03)
     late_wide_weight: float = scalar(0.25)
     late_boosted_weight: float = scalar(0.78)
-    output_ridge: float = scalar(40.0)  # stiff, since a burst of labels is not independent evidence
+    output_ridge: float = scalar(12.0)
+    late_output_ridge: float = scalar(80.0)  # stiff, as a burst of late labels is soon out of date
     intercept_ridge: float = scalar(400.0)
     output_kept: float = scalar(0.995)  # likewise
     base_doubt: float = scalar(0.01)  # the variance of the weights that correct a base score, …

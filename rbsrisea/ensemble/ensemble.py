@@ -211,6 +211,7 @@ class Ensemble(Learner):
             return
         if (delay := self.state.tracker.delay) and self.state.boosted.enabled:
             self.state.output.blend.anchor(_output.anchors(delay))
+            self.state.output.blend.ridge = _output.tuned_for(delay, "output_ridge")
         if self.schema.seasons:
             self.state.tracker.scaler.columns["is_season"][self.schema.seasons] = 1
         concept, forgets = self.recogniser.close_chunk(), not self.settings.memory

@@ -41,7 +41,8 @@ def test_a_users_learner_and_sampler(make, easy, g_mean, learner):
 
 
 def test_bad_parameters_are_refused_by_name(make):
-    for name in inspect.signature(type(make())).parameters.keys() - {"positive"}:
+    anything = {"positive", "value", "base_score"}  # a label, and names of features
+    for name in inspect.signature(type(make())).parameters.keys() - anything:
         for value in (-1, "nonsense", float("nan")):
             with pytest.raises((ValueError, TypeError), match=name):
                 make(**{name: value})

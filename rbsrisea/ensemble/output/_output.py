@@ -44,12 +44,13 @@ def anchors(delay: int) -> list[float]:
 
     An input's are `NAME_weight` and `late_NAME_weight` in the tuning, or else 0.
     """
+    return [tuned_for(delay, f"{name}_weight") for name in INPUTS]
+
+
+def tuned_for(delay: int, name: str) -> float:
+    """Between the tuning's number for prompt labels and that for late ones."""
     late = delay / (delay + TUNING.half_late)
-    return [
-        (1 - late) * getattr(TUNING, f"{name}_weight", 0.0)
-        + late * getattr(TUNING, f"late_{name}_weight", 0.0)
-        for name in INPUTS
-    ]
+    return (1 - late) * getattr(TUNING, name, 0.0) + late * getattr(TUNING, f"late_{name}", 0.0)
 
 
 @inner
