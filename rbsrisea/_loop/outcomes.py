@@ -93,6 +93,6 @@ def note_outcome(outcomes: Outcomes, example: Example, label: int, corrects: boo
             outcomes.proba[at, code] = example.proba[code]
         if at < len(outcomes.stakes):
             stake = outcomes.stakes[at]
-            stake["time"], stake["value"] = example.time, example.value
+            stake["time"], stake["value"] = example.time, np.minimum(example.value, 1e38)
             stake["base_score"] = example.base_score
         outcomes.count += 1

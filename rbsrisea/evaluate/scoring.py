@@ -52,6 +52,8 @@ class Scoring:
     def hidden_from(self, model: Any) -> list[Hashable]:
         """A logged score is no feature, unless the model builds on it."""
         is_feature = self.against in (None, getattr(final_step(model), "base_score", None))
+        if not is_feature and self.against in (self.cooldown_by, getattr(model, "value", None)):
+            raise ValueError(f"against would hide {self.against!r}, which is needed: use a copy")
         return [] if is_feature else [self.against]
 
     def check_classes(self, n_classes: int) -> None:

@@ -1,11 +1,12 @@
 """How well the latest predictions did, as far as their labels can tell."""
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from rbsrisea._base import metrics
+from rbsrisea._base import against, metrics
 from rbsrisea._base.stakes import at_stake, value_scores
 
 WINDOW = 1_000  # labelled rows at least, …
@@ -58,6 +59,32 @@ def score_rows(
         "labelled_share": len(rows) / span,
         "scores": {name: float(score) if name in known else None for name, score in scores.items()},
     }
+
+
+def against_base(
+    rows: np.ndarray,
+    proba: np.ndarray,
+    stakes: np.ndarray,
+    n_seen: int,
+    positive: int,
+    name: Hashable,
+    threshold: Any,
+) -> dict[str, Any]:
+    """Compare the answers with their base scores, on all the `Outcomes` that are kept."""
+    ages = np.uint32(n_seen % 2**32) - rows["serial"]
+    order = np.argsort(ages, kind="stable")
+    rows, span = rows[order], int(np.ptp(ages)) + 1 if len(rows) else 0
+    is_uneven = any(_is_uneven(rows, code, span) for code in np.unique(rows["chosen"]))
+    ours = proba[order, positive] if len(rows) else np.zeros(0)
+    columns = (
+        rows["truth"] == positive,
+        ours,
+        *(stakes[n][order] for n in ("base_score", "time", "value")),
+    )
+    paired = against.Paired(*(each[:0] if is_uneven else each[::-1] for each in columns))
+    found = against.judge(paired, name, against.budget_of(threshold))
+    why = "Some answers get labels more often than others, so a comparison would mislead."
+    return found | {"summary": why} if is_uneven else found
 
 
 def _window(truth: np.ndarray, positive: int | None) -> int:

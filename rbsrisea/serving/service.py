@@ -318,6 +318,10 @@ class Service:
             (rows, proba), n_seen = loop.queue.outcomes.latest(), loop.n_seen
             stakes = loop.queue.outcomes.latest_stakes() if loop.learner.has_stakes else None
             positive = loop.labels.codes.get(positive_class(self._model, loop))
+            base = getattr(self._model, "base_score", None), facts["threshold"]
+        facts["against"] = None
+        if base[0] is not None and stakes is not None and positive is not None:
+            facts["against"] = scores.against_base(rows, proba, stakes, n_seen, positive, *base)
         return facts | scores.recent_scores(rows, proba, n_seen, positive, stakes)
 
     def save(self, path: FilePath | None = None) -> None:

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from rbsrisea import RBSRISEA
 from rbsrisea._base.against import Paired, judge
 from rbsrisea.evaluate import Result, against, compare, prequential
+from rbsrisea.serving import Service
 
 START, DAY = 1_700_006_400, 86_400
 
@@ -75,7 +76,46 @@ def test_the_column_is_no_feature():
     result = prequential(RBSRISEA(seed=1), (X, y), against="old")
     without = prequential(RBSRISEA(seed=1), (X.drop(columns="old"), y))
     assert "old" not in result.model.feature_kinds
+    with pytest.raises(ValueError, match="would hide 'old'"):
+        prequential(RBSRISEA(value="old"), (X, y), against="old")
     assert result.scores["roc_auc"] == without.scores["roc_auc"]
+
+
+def with_base_score(**parameters):
+    X, y = payments(3)
+    X["old"] = 1 / (1 + np.exp(2 - X.old / 300))
+    X["amount"] = np.random.default_rng(1).lognormal(size=len(y))
+    return RBSRISEA(seed=1, base_score="old", **parameters), X, y
+
+
+@pytest.mark.parametrize("parameters", [{}, {"threshold": "10/day", "value": "amount"}])
+def test_a_service_reports_the_same_beside_its_base_score(parameters):
+    model, X, y = with_base_score(**parameters)
+    result = prequential(model, (X, y), time="at", against="old")
+    service = Service(model, time="at")
+    assert "too few" in service.health()["against"]["summary"]
+    service.replay(X, y)
+    found, expected = (
+        json.loads(json.dumps(service.health(), allow_nan=False))["against"],
+        result.against,
+    )
+    assert "old" in result.model.feature_kinds and found["verdict"] == "better"
+    assert found | {"measures": None} == expected | {"measures": None}
+    for name, measure in expected["measures"].items():
+        assert found["measures"][name] == pytest.approx(measure, abs=1e-4)
+
+
+def test_a_service_that_hears_only_of_its_alerts_gives_no_verdict():
+    model, X, y = with_base_score(threshold="10%")
+    service = Service(model, time="at")
+    for at, x in enumerate(X.to_dict("records")):
+        if service.predict(x, id=at).label or at % 10 == 0:
+            service.label(at, bool(y[at]))
+    found = service.health()["against"]
+    assert (found["verdict"], found["measures"]) == ("unclear", {}) and "mislead" in found[
+        "summary"
+    ]
+    assert Service().health()["against"] is None
 
 
 def test_with_a_value_the_budget_counts_value():

@@ -14,6 +14,8 @@ from rbsrisea.baselines import UCB
 from rbsrisea.checkpoint import dumps, loads
 from rbsrisea.evaluate import compare, prequential
 from rbsrisea.serving import KeyedService, Service
+from rbsrisea.serving.log import LogError
+from rbsrisea.serving.outage import Outage
 
 START, HOUR = 1_700_006_400, 3_600
 QUIET = {"time": "at", "cooldown": "1h", "cooldown_by": "machine"}
@@ -117,6 +119,16 @@ def test_replicas_share_it_and_a_restart_can_end_it(trained, tmp_path):
         assert alerts(again, [2]) == [False]
     with Service.open(path, cooldown=0) as ended:
         assert alerts(ended, [3, 4]) == [True, True]
+
+
+def test_it_goes_on_through_an_outage_and_a_rollback(trained, tmp_path):
+    service = Service(trained, **QUIET)
+    service.save(tmp_path / "before.ckpt")
+    assert alerts(service, [0]) == [True]
+    stand_in = Outage(service, 1, LogError("the log is away")).stand_in
+    assert alerts(stand_in, [1]) + alerts(stand_in, [1, 2], 2) == [False, True, False]
+    service.rollback(tmp_path / "before.ckpt")
+    assert alerts(service, [3, 60]) == [False, True]
 
 
 def test_each_key_has_its_own(trained, tmp_path):
