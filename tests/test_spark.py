@@ -171,7 +171,9 @@ def test_the_repeated_autumn_hour_keeps_its_order_and_a_far_time_is_one_rows_err
     )
     found = scored.orderBy("n").select("late", "error").collect()
     assert not any(row.late for row in found)
-    assert ["future" in (row.error or "") for row in found] == [n == 2 for n in range(8)]
+    assert ["after the year 2200" in (row.error or "") for row in found] == [
+        n == 2 for n in range(8)
+    ]
 
 
 def payments(n_rows):

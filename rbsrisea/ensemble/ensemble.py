@@ -32,7 +32,6 @@ from rbsrisea.ensemble.output.threshold import Threshold, budget
 T = TypeVar("T")
 FIRST_CHUNK = 20  # rows of room; it is kept tight, as there may be a model for each of many keys
 _has_room, _note_moment = entry(_steps.has_room), entry(_output.note_moment)
-_update_shares = entry(_shares.update_shares)
 PREFETCH = 1_000  # rows that a user's estimators are asked about at once, when none is learned
 _NO_BALLOTS = np.zeros(0, np.uint64)
 
@@ -124,7 +123,7 @@ class Ensemble(Learner):
         self._make_room()
         state.codes[:] = state.ranks[:] = 1 - code, code
         state.tracker.n_classes = state.history.n_classes = 2
-        _update_shares(state.tracker.shares, 2)
+        _shares.update_shares(state.tracker.shares, 2)
         state.output.base = _base.start()
         state.outcomes.keep_stakes()
 
