@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from rbsrisea._base.spans import alert_rate, parse_budget
 from rbsrisea._base.stakes import at_stake, catch, expected_values, period_starts
@@ -122,8 +123,6 @@ def _catches(rows: Paired, budget: str) -> dict[str, Any]:
 
 def _compare(ours: np.ndarray, theirs: np.ndarray, n_telling: int) -> dict[str, float | None]:
     """From a measure of all rows, followed by its values without each block."""
-    from scipy.special import stdtrit
-
     difference, others = float(ours[0] - theirs[0]), (ours - theirs)[1:]
     found = {"model": float(ours[0]), "other": float(theirs[0]), "difference": difference}
     if n_telling < FEWEST_BLOCKS or np.isnan(others).any():

@@ -36,7 +36,7 @@ class Event(_Announcement):
     position: int | None = None
     name: str | None = None
 
-    def described(self, **details: Any) -> "Event":
+    def described(self, **details: Any) -> Event:
         """A copy with these attributes."""
         event = Event(*self)
         vars(event).update(vars(self), **details)

@@ -6,6 +6,7 @@ On a chunk, scikit-learn's checks of its input cost many times the arithmetic of
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from sklearn.naive_bayes import GaussianNB
 
 from rbsrisea._estimators._bayes import fill_likelihoods
 
@@ -26,8 +27,6 @@ class Bayes(NamedTuple):
 
 def frozen(fitted: Any) -> Any:
     """Freeze a plain `GaussianNB`, and return any other classifier as it is."""
-    from sklearn.naive_bayes import GaussianNB
-
     if type(fitted) is not GaussianNB:
         return fitted
     with np.errstate(divide="ignore"):

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 from river.base import Classifier, Estimator
 from river.base.estimator import unwrap_estimator
+lazy from sklearn.base import BaseEstimator, is_classifier
 
 from rbsrisea._base.params import require
 from rbsrisea._estimators import trees
@@ -33,8 +34,6 @@ def check_model(model: Any) -> None:
     if isinstance(model, Estimator):
         require("model", model, isinstance(unwrap_estimator(model), Classifier), expected)
         return
-    from sklearn.base import BaseEstimator, is_classifier
-
     require("model", model, isinstance(model, BaseEstimator) and is_classifier(model), expected)
     check_parameters("model", model, by_label="class_weight")
 

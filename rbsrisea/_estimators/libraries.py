@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+lazy from sklearn.base import clone
 
 from rbsrisea._base.params import require
 
@@ -19,8 +20,6 @@ def parameters_named(estimator: Any, *names: str) -> dict[str, Any]:
 
 
 def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
-    from sklearn.base import clone
-
     seeds = {key: draw_seed(rng) for key in parameters_named(estimator, "random_state")}
     return clone(estimator).set_params(**seeds)
 

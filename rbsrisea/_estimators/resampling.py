@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from sklearn.utils import get_tags
 
 from rbsrisea._base.params import is_number, require
 from rbsrisea._estimators.libraries import (
@@ -44,8 +45,6 @@ def resample(
 
 
 def _resample_given(sampler: Any, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.utils import get_tags
-
     if get_tags(sampler).input_tags.allow_nan:
         new_X, new_y = sampler.fit_resample(X, y)
     else:

@@ -4,6 +4,9 @@ import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import sklearn
+lazy from sklearn import config_context
+lazy from sklearn.tree import DecisionTreeClassifier
 
 from rbsrisea._estimators import _walk
 
@@ -28,8 +31,6 @@ def leaf(y: np.ndarray) -> Tree:
 
 def is_cart(model: Any) -> bool:
     """Whether `grow` can train this model: a plain tree whose splits depend on order alone."""
-    from sklearn.tree import DecisionTreeClassifier
-
     plain = type(model) is DecisionTreeClassifier
     return plain and model.splitter == "best" and model.monotonic_cst is None
 
@@ -39,9 +40,6 @@ def grow(model: Any, X: np.ndarray, y: np.ndarray, seed: int) -> Tree:
 
     scikit-learn rounds to float32, so it is given ranks, which order the rows in the same way.
     """
-    from sklearn import config_context
-    from sklearn.tree import DecisionTreeClassifier
-
     tree = DecisionTreeClassifier() if model is None else copy.copy(model)
     tree.random_state = seed
     gaps = np.isnan(X)
@@ -69,8 +67,6 @@ def grow(model: Any, X: np.ndarray, y: np.ndarray, seed: int) -> Tree:
 
 def _splits_gaps() -> bool:
     """Before 1.8, scikit-learn's trees misplace rows with gaps, and overlook a category's gaps."""
-    import sklearn
-
     return not sklearn.__version__.startswith(("1.6.", "1.7."))
 
 

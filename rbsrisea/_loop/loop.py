@@ -181,7 +181,7 @@ class Loop(Saved):
         """Give a row its label, correct that, or with None withdraw the row."""
         try:
             code = self.labels.codes[y]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             id = self.queue.hasher.plain(id)
             code = NO_CLASS if y is None else self.labels.code(y)
         if self.wall_clock:

@@ -18,7 +18,7 @@ class Receipt(int):
 
     status: str
 
-    def __new__(cls, status: str) -> "Receipt":
+    def __new__(cls, status: str) -> Receipt:
         receipt = super().__new__(cls, STATUSES.index(status) < REPEATED)
         receipt.status = status
         return receipt

@@ -59,7 +59,7 @@ class RiverModel(Saved):
     def _attach(self) -> None:
         self._lock = threading.RLock()
 
-    def _new_learner(self, queue: Queue) -> "RiverLearner":
+    def _new_learner(self, queue: Queue) -> RiverLearner:
         return RiverLearner(self, queue)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

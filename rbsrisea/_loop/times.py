@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.ndimage import median_filter
 
 from rbsrisea._base.params import is_number, require
 from rbsrisea._base.spans import SECONDS, parse_span
@@ -152,8 +153,6 @@ def steady_times(times: np.ndarray, before: float, following: np.ndarray) -> np.
     known = np.append(times, following[~np.isnan(following)])
     if len(known) > len(times) and (known[1:] >= known[:-1]).all() and known[0] >= before:
         return times
-    from scipy.ndimage import median_filter
-
     end = "edge" if len(known) > len(times) else "reflect"
     padded = np.pad(np.pad(known, (MAX_WITNESSES, 0), "reflect"), (0, MAX_WITNESSES), end)  # type: ignore[call-overload]
     medians = median_filter(padded, 2 * MAX_WITNESSES + 1)[MAX_WITNESSES:][: len(times)]
@@ -166,7 +165,7 @@ def check_order(
     """Refuse rows so far out of order that a model would learn from their future."""
     day = in_units(SECONDS["d"], unit) if unit else np.ptp(np.quantile(times, [0.1, 0.9])) / 10
     n_behind, steps = (times < steady - (wait / 2 or day)).sum(), np.diff(times)
-    if (steps < 0).sum() > max(3 * (steps > 0).sum(), 5):
+    if (steps < 0).sum() > max(3 * int((steps > 0).sum()), 5):
         cause = "the newest come first"
     elif n_behind > max(MOST_ODD * len(times), MAX_WITNESSES):
         cause = f"{n_behind:,} of {len(times):,} are dated well before rows above them"

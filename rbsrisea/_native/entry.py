@@ -4,7 +4,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numba
 from llvmlite import binding, ir
@@ -25,7 +25,6 @@ from rbsrisea._native.struct import (
 )
 
 _WORD = ir.IntType(64)
-_S = TypeVar("_S", bound=Struct)
 _GLOBALS: set[type] = set()
 Object = Annotated[Any, "object"]
 """Any Python object, which a kernel uses through `objects`. There only None is false."""
@@ -75,7 +74,7 @@ def batch_entry(function: Callable[..., Any]) -> Any:
     return entry(function, RowPipeline, nogil=True)
 
 
-def as_global(struct: _S) -> _S:
+def as_global[S: Struct](struct: S) -> S:
     """Let kernels read a module's struct, the only one of its class, without being handed it.
 
     Numba would freeze other globals. This one's address is looked up when a kernel is loaded, so

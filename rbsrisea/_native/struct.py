@@ -68,7 +68,14 @@ class ArrayField(_Field):
 
     def shape(self, sizes: Mapping[str, int], old: tuple[int, ...]) -> tuple[int, ...]:
         """An axis that `sizes` doesn't name keeps its length, unless a number fixes that."""
-        return tuple(map(self._fixed.get, self.axes, map(sizes.get, self.axes, old)))
+        return tuple(
+            map(
+                self._fixed.get,
+                self.axes,
+                map(sizes.get, self.axes, old, strict=False),
+                strict=False,
+            )
+        )
 
     def make(self, shape: tuple[int, ...]) -> np.ndarray:
         if 0 in shape:
@@ -141,7 +148,7 @@ class CallbackField(_Field):
     def __post_init__(self) -> None:
         self.words = 2  # the addresses of a function, and of its first argument
 
-    def write(self, table: Words, value: tuple[int, "Struct"], owners: dict[str, Any]) -> None:
+    def write(self, table: Words, value: tuple[int, Struct], owners: dict[str, Any]) -> None:
         table[self.offset], table[self.offset + 1] = value[0], value[1].address
         owners[sys.intern(f"_{type(value[1]).__name__}")] = value[1]  # to keep it alive
 
@@ -256,7 +263,7 @@ class Struct:
             if old.shape != (shape := each.shape(sizes, old.shape)):
                 new = grown[name] = each.make(shape)
                 if old.size and each.saved:
-                    common = tuple(map(slice, map(min, old.shape, shape)))
+                    common = tuple(map(slice, map(min, old.shape, shape, strict=False)))
                     raw = f"V{old.itemsize}"  # records would be copied field by field
                     new.view(raw)[common] = old.view(raw)[common]
         if grown:
@@ -283,7 +290,7 @@ class Struct:
         for part in self._parts():
             part.check(bounds)
 
-    def _parts(self) -> Iterator["Struct"]:
+    def _parts(self) -> Iterator[Struct]:
         for name, each in self._links.items():
             yield from getattr(self, name) if each.many else [getattr(self, name)]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+lazy import pandas as pd
 
 _is_pandas = nw.dependencies.is_pandas_dataframe  # its own methods are several times quicker
 
@@ -76,8 +77,6 @@ def without(X: Any, unwanted: Collection[Any]) -> Any:
 
 
 def named(X: np.ndarray, columns: list[Any]) -> Any:
-    import pandas as pd
-
     return pd.DataFrame(X, columns=columns, copy=False)
 
 

@@ -237,10 +237,10 @@ class Columns(Zeros):
         self._take_stock()
         return changed
 
-    def grew_from(self, earlier: "Columns") -> bool:
+    def grew_from(self, earlier: Columns) -> bool:
         """Whether another's columns are the first of these, but for strings that were erased."""
         ids = list(earlier.ids.items())
-        starts_alike = all(map(_is_same, earlier.columns, self.columns))
+        starts_alike = all(map(_is_same, earlier.columns, self.columns, strict=False))
         return len(earlier) <= len(self) and starts_alike and ids == [*self.ids.items()][: len(ids)]
 
     def decode(self, X: np.ndarray) -> list[dict[Any, Any]]:

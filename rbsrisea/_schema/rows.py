@@ -22,14 +22,14 @@ class Rows(NamedTuple):
     values: np.ndarray  # float64
 
     @classmethod
-    def from_dense(cls, X: np.ndarray) -> "Rows":
+    def from_dense(cls, X: np.ndarray) -> Rows:
         """Keep the cells that are not NaN."""
         present = ~np.isnan(X)
         starts = np.concatenate([[0], present.sum(axis=1).cumsum()])
         return cls(starts, present.nonzero()[1].astype(np.int32), X[present])
 
     @classmethod
-    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+    def join(cls, parts: Sequence[Rows]) -> Rows:
         lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
         return cls(
             np.cumsum(lengths),
@@ -46,13 +46,13 @@ class Rows(NamedTuple):
         """One more than the highest plain column in use."""
         return int(self.columns.max(initial=-1, where=self.columns < CLOCK)) + 1
 
-    def cut(self, start: int, stop: int) -> "Rows":
+    def cut(self, start: int, stop: int) -> Rows:
         """Copy a run of rows, so that keeping it doesn't keep a whole batch alive."""
         starts = self.starts[start : stop + 1]
         cells = slice(starts[0], starts[-1])
         return Rows(starts - starts[0], self.columns[cells].copy(), self.values[cells].copy())
 
-    def pick(self, rows: np.ndarray) -> "Rows":
+    def pick(self, rows: np.ndarray) -> Rows:
         lengths = np.diff(self.starts)[rows]
         starts = np.concatenate([[0], lengths.cumsum()])
         cells = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])

@@ -29,7 +29,7 @@ class Table(NamedTuple):
     row: Callable[[int], dict[Any, Any]]  # it keeps the objects alive, too
     # A sparse container's zeros are left out, until they are asked for by their names.
     sparse: Sequence[Hashable] = ()  # all the names, if it is a matrix
-    with_zeros: Callable[[Collection[Hashable]], "Table"] | None = None
+    with_zeros: Callable[[Collection[Hashable]], Table] | None = None
 
 
 class Zoned:

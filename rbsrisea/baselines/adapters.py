@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from river.base import Classifier
+lazy from sklearn.base import clone
 
 from rbsrisea._base.params import require, require_int
 from rbsrisea._estimators.libraries import parameters_named
@@ -111,8 +112,6 @@ class PartialFit(Adapter):
         return self._copy
 
     def _start(self, header: Header) -> None:
-        from sklearn.base import clone
-
         if not hasattr(self.estimator, "get_params"):
             self._copy = copy.deepcopy(self.estimator)
             return

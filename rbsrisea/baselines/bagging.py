@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from river.base import Classifier
+lazy from river.tree import HoeffdingTreeClassifier
 
 from rbsrisea._base.params import is_number, require, require_int
 from rbsrisea._schema.values import read_cell
@@ -19,8 +20,6 @@ class _ResampledBagging(Classifier):
     def __init__(
         self, model: Any = None, n_models: int = 10, decay: float = 0.9, seed: int | None = None
     ) -> None:
-        from river.tree import HoeffdingTreeClassifier
-
         usable = model is None or (hasattr(model, "learn_one") and not isinstance(model, type))
         require("model", model, usable, "a River classifier, or None")
         require_int("n_models", n_models, 1)

@@ -135,7 +135,7 @@ class ChunkEnsemble(ChunkLearner):
             poll = self._last_poll = Poll(X, self._n_classes, remember=True)
         return poll
 
-    def _new_learner(self, queue: Queue) -> "_Relayed":
+    def _new_learner(self, queue: Queue) -> _Relayed:
         return _Relayed(self, queue.n_seen)
 
     def _predict(self, rows: Rows, calibrated: bool) -> Answers:

@@ -68,7 +68,7 @@ class CapyMOA(Adapter):
                 kind = jpype.JClass(f"moa.classifiers.{name.removeprefix('moa.classifiers.')}")
             else:
                 kind = pkgutil.resolve_name(f"capymoa.classifier:{name}")
-        except (AttributeError, TypeError):
+        except AttributeError, TypeError:
             raise ValueError(f"neither CapyMOA nor MOA has a learner {name!r}") from None
         if line:
             arguments["CLI"] = line

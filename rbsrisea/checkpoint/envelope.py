@@ -5,9 +5,8 @@ import json
 import os
 import struct
 from collections.abc import Callable, Iterable
+from compression import zstd
 from typing import Any, BinaryIO
-
-import zstandard
 
 MAGIC = b"RBSRISEA"
 VERSION = 3
@@ -28,7 +27,8 @@ def write(file: BinaryIO, index: Any, blocks: list[Any], pickled: bytes) -> None
     text = json.dumps(index, separators=(",", ":"), allow_nan=False, check_circular=False).encode()
     sizes = len(text), sum(map(len, blocks)), len(pickled)
     _check_size(sum(sizes))
-    compressor = zstandard.ZstdCompressor(level=1).compressobj(sum(sizes))
+    compressor = zstd.ZstdCompressor(level=1)
+    compressor.set_pledged_input_size(sum(sizes))
     file.write(bytes(HEADER.size))
     file.writelines(map(compressor.compress, [text, *blocks, pickled]))
     file.write(compressor.flush())
@@ -51,7 +51,7 @@ def read(file: BinaryIO, allocate: Allocate) -> tuple[int, Any, bytes]:
         raise CheckpointError("the checkpoint is damaged or altered: its checksum doesn't match")
     _check_size(n_text + n_arrays + n_pickled)
     file.seek(HEADER.size)
-    body = zstandard.ZstdDecompressor().stream_reader(file, _PIECE, closefd=False)
+    body = zstd.ZstdFile(file)
 
     def fill(buffer: Any) -> Any:
         if len(buffer) and body.readinto(buffer) < len(buffer):

@@ -13,6 +13,8 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+lazy import filelock
+
 from rbsrisea.checkpoint.envelope import CheckpointError
 
 PREFIX = ".rbsrisea-"
@@ -24,8 +26,6 @@ class Claim:
     """Keeps other processes out for as long as anything in this one refers to it."""
 
     def __init__(self, file: Path, what: Path) -> None:
-        import filelock
-
         lock = filelock.FileLock(file, timeout=PATIENCE, thread_local=False)
         try:
             lock.acquire()

@@ -1,7 +1,7 @@
 """`rbsrisea compare`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -21,9 +21,9 @@ from rbsrisea.evaluate.measures import (
     heading,
 )
 from rbsrisea.evaluate.prepare import warm_up
-
-if TYPE_CHECKING:
-    from rbsrisea.evaluate import Comparison
+lazy from rbsrisea import report
+lazy from rbsrisea.evaluate import Comparison, grid
+lazy from rbsrisea.report.tables import by_stream, cells, holm, mean_ranks, overview
 
 CONCEPT_MEASURES = ("recognised", "detection_delay", "recovery_time")
 ASKED = BUDGET | VALUE | EPISODES | GAINS  # the scores that only an option brings
@@ -68,8 +68,6 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Run models on streams under several seeds, and test whether they differ."""
-    from rbsrisea.evaluate import grid
-
     require("--metric", metric, metric in SCORES | ASKED | WINDOWED | FADING, f"one of {CHOICES}")
     needs = {
         "budget": metric.startswith("budget_") and metric not in GAINS,
@@ -120,9 +118,7 @@ def compare(
     raise typer.Exit(1 if comparison.failures else 0)
 
 
-def _print(comparison: "Comparison", metric: str, control: str | None) -> None:
-    from rbsrisea.report.tables import by_stream, cells, holm, mean_ranks, overview
-
+def _print(comparison: Comparison, metric: str, control: str | None) -> None:
     firsts = [comparison.results(stream)[0] for stream in comparison.streams]
     streams = "; ".join(f"{r.stream_name} ({r.n_rows:,} rows, {r.scored})" for r in firsts)
     seeds = len({run.seed for run in comparison.runs})
@@ -150,7 +146,7 @@ def _print(comparison: "Comparison", metric: str, control: str | None) -> None:
     out.print(printable(f"Ranks are by {heading(metric)}. {verdict}"))
 
 
-def _plain(comparison: "Comparison", metric: str, control: str | None) -> dict[str, Any]:
+def _plain(comparison: Comparison, metric: str, control: str | None) -> dict[str, Any]:
     summary = comparison.summary()
     found = comparison.significance(metric)
     return {
@@ -175,14 +171,12 @@ def _plain(comparison: "Comparison", metric: str, control: str | None) -> dict[s
 
 
 def _write(
-    comparison: "Comparison",
+    comparison: Comparison,
     metric: str,
     control: str | None,
     folder: Path | None,
     plot: Path | None,
 ) -> None:
-    from rbsrisea import report
-
     if folder:
         report.write_all(comparison, folder, metric, control)
         err.print(f"The report is in {printable(folder / 'report.html')}")

@@ -14,6 +14,7 @@ from rbsrisea.cli.summary import print_facts, print_scores, understood
 from rbsrisea.cli.terminal import out, print_json, printable, progress_bar
 from rbsrisea.evaluate import Result, prequential
 from rbsrisea.evaluate.prepare import reseed, warm_up
+lazy from rbsrisea import report, streams
 
 LINE_UP = {"RBSRISEA": "RBSRISEA", "River's oversampled forest": "OversampledARF"}
 WINDOW = 250
@@ -38,8 +39,6 @@ def demo(
 
 
 def _recurring(plot: Path | None, seed: int, as_json: bool) -> None:
-    from rbsrisea import report, streams
-
     stream = streams.recipe("demo", seed)
 
     def run(name: str) -> Result:

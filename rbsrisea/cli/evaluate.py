@@ -22,6 +22,7 @@ from rbsrisea.cli.terminal import out, print_json, progress_bar
 from rbsrisea.evaluate import prequential
 from rbsrisea.evaluate.arrival import Arrival
 from rbsrisea.evaluate.prepare import reseed, warm_up
+lazy from rbsrisea import report
 
 
 def evaluate(
@@ -66,8 +67,6 @@ def evaluate(
     warn_of_labels(result.classes)
     print_notices(result.notices)
     if plot:
-        from rbsrisea import report
-
         report.save_figure(report.plot_run(result), plot)
     if as_json:
         taken = getattr(result.model, "feature_kinds", None)

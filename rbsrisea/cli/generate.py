@@ -9,6 +9,7 @@ import typer
 from rbsrisea.cli import options
 from rbsrisea.cli.summary import print_facts
 from rbsrisea.cli.terminal import out, print_json, progress_bar
+lazy from rbsrisea import streams
 
 
 def generate(
@@ -21,8 +22,6 @@ def generate(
     as_json: options.Json = False,
 ) -> None:
     """Write a generated stream to a file."""
-    from rbsrisea import streams
-
     if recipe is None and output is None:
         names = streams.recipes()
         return print_json({"recipes": names}) if as_json else out.print("\n".join(names))

@@ -18,6 +18,7 @@ from rbsrisea.cli.terminal import print_json, progress_bar
 from rbsrisea.evaluate.events import shows_dates, with_names
 from rbsrisea.evaluate.prepare import reseed
 from rbsrisea.serving.health import plain
+lazy from rbsrisea import streams
 
 BATCH_ROWS = 10_000
 
@@ -50,8 +51,6 @@ def learn(
 
     With --time, the rows are replayed as events, and the checkpoint holds a service.
     """
-    from rbsrisea import streams
-
     if str(path) == "-":
         raise ValueError("--checkpoint must be a file")
     options.check_output(path)

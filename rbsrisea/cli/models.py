@@ -6,6 +6,8 @@ import re
 import sys
 from typing import Any
 
+lazy from river import forest, imblearn
+
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.evaluate.learners import as_learner, is_model, with_parameters
 
@@ -38,8 +40,6 @@ class _EqualShares(dict[Any, float]):
 
 def oversampled_forest(**parameters: Any) -> Any:
     """River's adaptive random forest, behind its random oversampler."""
-    from river import forest, imblearn
-
     return imblearn.RandomOverSampler(forest.ARFClassifier(**parameters), _EqualShares())
 
 
@@ -101,7 +101,7 @@ def _parse(text: str) -> tuple[str, dict[str, Any]]:
         call = ast.parse(f"_({rest}", mode="eval").body
         if isinstance(call, ast.Call) and not call.args:
             return name, {str(word.arg): ast.literal_eval(word.value) for word in call.keywords}
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         pass
     raise ValueError(f"can't read {text}: write Name(key=value), with numbers or quoted text")
 

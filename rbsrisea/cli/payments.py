@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy from sklearn.ensemble import HistGradientBoostingClassifier
 
 from rbsrisea.baselines import Retrained
 from rbsrisea.cli.summary import columns_taken, print_events, print_facts, print_scores, understood
@@ -12,6 +13,7 @@ from rbsrisea.cli.terminal import out, print_json, printable, progress_bar
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.evaluate import Result, prequential
 from rbsrisea.evaluate.prepare import warm_up
+lazy from rbsrisea import report, streams
 
 N_ROWS = 137_000  # it ends in the campaign's fifth season
 N_NEXT = 1_500  # the payments after those, among which alerts are explained
@@ -28,8 +30,6 @@ SHOWN = ("roc_auc", "average_precision", "log_loss", "budget_precision", "budget
 
 
 def payments(plot: Path | None, seed: int, as_json: bool) -> None:
-    from rbsrisea import report, streams
-
     stream = streams.Payments(n_samples=N_ROWS + N_NEXT, seed=seed)
     X, y = stream.frame()
     starts, concepts = (column.tolist() for column in stream.stretches)
@@ -65,8 +65,6 @@ def payments(plot: Path | None, seed: int, as_json: bool) -> None:
 
 
 def _rival(seed: int) -> Retrained:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
     boosting = HistGradientBoostingClassifier(
         max_iter=40, learning_rate=0.15, max_depth=5, l2_regularization=10, early_stopping=False
     )

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import typer
+lazy import pyarrow as pa
 
 from rbsrisea._loop import bounds
 from rbsrisea._loop.loop import Loop
@@ -23,6 +24,7 @@ from rbsrisea.ensemble.output.threshold import budget
 from rbsrisea.ensemble.reasons import explain as explain_row
 from rbsrisea.serving import Service
 from rbsrisea.serving.health import plain
+lazy from rbsrisea import streams
 
 MAX_REASONS = 100
 Answers = tuple[np.ndarray, np.ndarray, list[list[str]]]  # by code, with each row's top reasons
@@ -43,8 +45,6 @@ def predict(
     trusted: Trusted = False,
 ) -> None:
     """Give each row a prediction and calibrated probabilities. The checkpoint isn't changed."""
-    from rbsrisea import streams
-
     if (
         os.path.realpath(output) in (os.path.realpath(path), os.path.realpath(file))
         and output != "-"
@@ -79,8 +79,6 @@ def predict(
 def _score(
     model: Any, answer: Any, features: Features, source: Any, keep: list[str], n_reasons: int
 ) -> Iterator[Any]:
-    import pyarrow as pa
-
     names = ["prediction", *(f"p_{plain(label)}" for label in model.classes)]
     names += [f"reason_{rank + 1}" for rank in range(n_reasons)]
     for name in set(keep) & set(names):

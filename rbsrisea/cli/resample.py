@@ -12,6 +12,7 @@ from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.summary import columns_taken, print_facts, print_table, warn_of_labels
 from rbsrisea.cli.terminal import err, print_json
 from rbsrisea.evaluate.feed import labelled_rows
+lazy from rbsrisea import sampling, streams
 
 METHODS = {"random-balance": "RandomBalance", "acc-smote": "ACCSMOTE", "ovmedpc": "OVMEDPC"}
 
@@ -30,8 +31,6 @@ def resample(
     as_json: options.Json = False,
 ) -> None:
     """Rebalance the classes of a file. The rows kept come first, then the synthetic ones."""
-    from rbsrisea import streams
-
     options.check_output(output, as_json)
     sampler = _sampler(method, n_clusters=clusters, k_neighbors=neighbors)
     sampler.set_params(standardize=standardize, random_state=seed)
@@ -69,8 +68,6 @@ def resample(
 
 
 def _sampler(method: str, **parameters: int | None) -> Any:
-    from rbsrisea import sampling
-
     names = {name.lower(): name for name in METHODS.values()}
     if not (name := names.get(method.lower().replace("-", "").replace("_", ""))):
         raise ValueError(f"--method must be one of {', '.join(METHODS)}, not {method!r}")

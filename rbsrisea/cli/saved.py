@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+lazy import pyarrow as pa
 
 from rbsrisea import checkpoint
 from rbsrisea._base.learner import ChunkLearner
@@ -73,8 +74,6 @@ class Features:
 
     def respell(self, X: Any) -> Any:
         """Give names and categories as the model learned them."""
-        import pyarrow as pa
-
         if not isinstance(X, list) and all(type(name) is str for name in self.names.values()):
             for at, name in enumerate(X.column_names):
                 if name in self._spellings:

@@ -12,12 +12,15 @@ from time import sleep
 from typing import Annotated, Any
 
 import typer
+lazy import uvicorn
+lazy from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from rbsrisea._base.spans import parse_span
 from rbsrisea.cli import groups, models, options
 from rbsrisea.cli.saved import Trusted
 from rbsrisea.cli.terminal import err, printable
 from rbsrisea.serving import LogError, Service
+lazy from rbsrisea.serving.http import create_app
 
 TOKEN, LOG = "RBSRISEA_TOKEN", "RBSRISEA_LOG"
 WORKER = "_RBSRISEA_WORKER"  # by which the command tells its workers what to open
@@ -55,8 +58,6 @@ def serve(
     check_token(host, token)
     if not all(map(importlib.util.find_spec, ("fastapi", "prometheus_client", "uvicorn"))):
         raise ValueError("this command needs rbsrisea's `serve` extra")
-    import uvicorn
-
     opening = {"path": str(path), "log": log, "trusted": trusted, "save_every": save_every}
     opening["keep"] = int(keep) if keep.isdecimal() else keep
     # Once, here: a fault is then one line, and the workers find their kernels compiled.
@@ -138,10 +139,6 @@ def _open_when_possible(opening: dict[str, Any]) -> Service:
 
 
 def worker() -> Any:
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
-
-    from rbsrisea.serving.http import create_app
-
     logging.basicConfig(format="%(levelname)s: [%(process)d] %(message)s")
     logging.getLogger("rbsrisea").setLevel(logging.INFO)
     given, token = json.loads(os.environ[WORKER]), os.environ.get(TOKEN)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from rbsrisea.ensemble.members.trees import Trees
 from rbsrisea.ensemble.output import _base, _output, _shares
 from rbsrisea.ensemble.output.threshold import Threshold, budget
 
-T = TypeVar("T")
 FIRST_CHUNK = 20  # rows of room; it is kept tight, as there may be a model for each of many keys
 _has_room, _note_moment = entry(_steps.has_room), entry(_output.note_moment)
 PREFETCH = 1_000  # rows that a user's estimators are asked about at once, when none is learned
@@ -155,7 +154,7 @@ class Ensemble(Learner):
         ):
             raise ValueError("the pool of concepts doesn't fit the rest of the model")
 
-    def edit(self, change: Callable[[], T]) -> T:
+    def edit[T](self, change: Callable[[], T]) -> T:
         """Every change from Python goes through here.
 
         It ends all reuse of scores, and leaves the model whole even if the change is cut short.

@@ -294,7 +294,7 @@ class RBSRISEA(ChunkLearner):
         with self._lock:
             try:
                 code = self._labels.codes[y]
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 code = None
             usual = code is not None and type(x) is dict and w == 1 and self._held is None
             if not (usual and learn_row(self._ensemble, x, code, 1.0)):  # type: ignore[arg-type]
@@ -396,7 +396,7 @@ class RBSRISEA(ChunkLearner):
         state = ensemble.state
         try:
             (code,) = map(labels.codes.__getitem__, read_labels(y))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return None
         if self._held or state.alerts.budget or not self._schema.knows(x):
             return None

@@ -96,7 +96,7 @@ class Arrival:
         if self.label_time is not None:
             return 0.0, read_times(self.label_time, column(X, self.label_time), unit)
         if callable(self.delay):
-            waits = np.fromiter(map(self.delay, dicts(X), read_labels(y)), object)
+            waits = np.fromiter(map(self.delay, dicts(X), read_labels(y), strict=False), object)
         else:
             waits = column(X, self.delay) if isinstance(self.delay, str) else np.array([self.delay])
         if unit is None and isinstance(next(iter(waits), None), Duration):

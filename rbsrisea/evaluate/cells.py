@@ -90,12 +90,12 @@ def load(path: Path) -> Run | None:
     try:
         data = json.loads(path.read_text())
         return Run(**data | {"result": Result.from_dict(data["result"])})
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         return None
 
 
 def _megabytes(model: Any) -> float:
     try:
         return len(cloudpickle.dumps(model)) / 1e6
-    except (pickle.PicklingError, TypeError, RecursionError):
+    except pickle.PicklingError, TypeError, RecursionError:
         return float("nan")

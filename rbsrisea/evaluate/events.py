@@ -107,7 +107,7 @@ class EventLog:
                 Event(row, kind, concept) for row, kind, concept in reversed(self.model.events)
             )
             new = list(itertools.takewhile(lambda event: event != self._last, latest))[::-1]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             name, self._listed = type(self.model).__name__, False
             warnings.warn(f"{name}.events isn't a list of (row, kind, concept)", stacklevel=2)
             return []

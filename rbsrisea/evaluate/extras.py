@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from rbsrisea._base.metrics import NO_CLASS
 from rbsrisea._base.params import require
@@ -54,15 +55,13 @@ def metric_values(metrics: dict[str, Any]) -> dict[str, float]:
     for name, metric in metrics.items():
         try:
             values[name] = float(metric.get())
-        except (NotImplementedError, TypeError):
+        except NotImplementedError, TypeError:
             continue
     return values
 
 
 def prediction_frame(parts: list[tuple[Predictions, np.ndarray | None]], classes: Classes) -> Any:
     """A line for each scored row, indexed by its place in the stream."""
-    import pandas as pd
-
     blocks, times = zip(*parts, strict=True)
     truth, chosen, scores = zip(*blocks, strict=True)
     labels = np.fromiter([*classes.spelled(), None], object)  # NO_CLASS picks the last

@@ -10,6 +10,7 @@ import numpy as np
 
 from rbsrisea._schema.batches import cut, dicts, named, pick
 from rbsrisea._schema.labels import read_labels
+lazy from rbsrisea import streams
 
 Row = tuple[dict[Any, Any], Any, dict[str, Any]]  # x, y and River's keyword arguments
 Batch = tuple[Any, Any]
@@ -107,8 +108,6 @@ class Feed:
 
 def open_stream(name: str | os.PathLike[str], seed: int | None = None, **reading: Any) -> Any:
     """Open a data file, a `.toml` recipe, or a bundled recipe. `reading` concerns files only."""
-    from rbsrisea import streams
-
     is_bundled = str(name) in streams.recipes() and not os.path.isfile(name)
     if not (is_bundled or str(name).lower().endswith(".toml")):
         return streams.read(name, **reading)
@@ -137,7 +136,7 @@ def _read_row(row: Any) -> Row:
     try:
         x, y, keywords = row if len(row) == 3 else (*row, {})
         return dict(x.items()), y, {**keywords}
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         expected = "(dict, label) or (dict, label, kwargs)"
         raise ValueError(f"a row must be {expected}, not {row!r:.60}") from None
 

@@ -21,6 +21,9 @@ from rbsrisea.evaluate.feed import Feed, is_pair, open_stream
 from rbsrisea.evaluate.learners import as_learner, is_model, title
 from rbsrisea.evaluate.names import by_name
 from rbsrisea.evaluate.scoring import Scoring
+lazy from rbsrisea.baselines import UCB, LearnNIE
+lazy from rbsrisea.ensemble import RBSRISEA
+lazy from rbsrisea.original import OriginalRBSRISEA
 
 MAX_SEEDS = 10_000
 
@@ -89,10 +92,6 @@ def compare(
 
 
 def default_models() -> list[Any]:
-    from rbsrisea.baselines import UCB, LearnNIE
-    from rbsrisea.ensemble import RBSRISEA
-    from rbsrisea.original import OriginalRBSRISEA
-
     return [RBSRISEA(), OriginalRBSRISEA(), LearnNIE(), UCB()]
 
 

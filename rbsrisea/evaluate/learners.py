@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
+lazy from sklearn.base import clone
+
 from rbsrisea.baselines import PartialFit, Retrained
 from rbsrisea.baselines.adapters import Adapter
 from rbsrisea.evaluate.feed import Feed
@@ -37,8 +39,6 @@ def declare(model: Any, feed: Feed, hidden: list[Any]) -> None:
 def with_parameters(model: Any, changes: dict[str, Any]) -> Any:
     """A fresh copy of a River or scikit-learn model, with some parameters changed."""
     if hasattr(model, "set_params"):
-        from sklearn.base import clone
-
         return clone(model).set_params(**changes)
     for name in changes.keys() - model._get_params().keys():  # a pipeline would ignore it
         raise ValueError(f"{model} has no parameter {name!r}")

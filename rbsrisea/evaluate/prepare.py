@@ -34,7 +34,7 @@ def reseed(model: Any, seed: int) -> Any:
         elif isinstance(part, list | tuple) and any(isinstance(each, Base) for each in part):
             # Members of one kind would all be the same under one seed.
             seeds = np.random.default_rng(seed).integers(2**31, size=len(part)).tolist()
-            changes[name] = list(map(reseed, part, seeds))
+            changes[name] = list(map(reseed, part, seeds, strict=False))
         elif isinstance(part, dict) and any(isinstance(each, Base) for each in part.values()):
             changes[name] = {key: reseed(each, seed) for key, each in part.items()}
     return model.clone(changes)

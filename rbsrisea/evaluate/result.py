@@ -3,14 +3,13 @@
 import dataclasses
 import html
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
+
+lazy import pandas as pd
 
 from rbsrisea._base.events import Event
 from rbsrisea.evaluate.concepts import Stretch
 from rbsrisea.evaluate.measures import GAINS, heading, show
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class PoolSize(NamedTuple):
@@ -114,10 +113,8 @@ class Result:
         means = {view + name: own[name] for view, own in views.items() for name in own}
         return self.scores | means | {"seconds": self.seconds} | self.recognition
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row per window: its `start`, its `stop` and each metric."""
-        import pandas as pd
-
         return pd.DataFrame(self.windows)
 
     def to_dict(self) -> dict[str, Any]:
@@ -135,8 +132,6 @@ class Result:
             data[name] = [kind(**entry) for entry in data[name]]
         data["events"] = [_event(**entry) for entry in data["events"]]
         if data["predictions"] is not None:
-            import pandas as pd
-
             data["predictions"] = pd.DataFrame(data["predictions"]).set_index("row")
         return cls(**data)
 
@@ -193,8 +188,6 @@ class Result:
         return "\n".join([title, *map(str.rstrip, lines), *notes])
 
     def _repr_html_(self) -> str:
-        import pandas as pd
-
         title, notes = self._texts()
         tables = [
             pd.DataFrame(lines, columns=header).to_html(index=False, border=0)

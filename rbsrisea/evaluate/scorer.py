@@ -28,7 +28,7 @@ class Scored(NamedTuple):
     scores: np.ndarray
     naive: np.ndarray
 
-    def cut(self, start: int, stop: int | None) -> "Scored":
+    def cut(self, start: int, stop: int | None) -> Scored:
         return Scored(*(array[..., start:stop] for array in self))
 
 

@@ -1,7 +1,6 @@
 """Figures of runs and of comparisons. Each function returns a Matplotlib `Figure`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,9 +14,7 @@ from rbsrisea.report.curves import by_model, draw_legend, draw_mean, draw_scores
 from rbsrisea.report.ranks import draw_ranks
 from rbsrisea.report.style import MUTED, PAGE, model_style, styled, titled
 from rbsrisea.report.timeline import bands, draw_bands, tint_stretches
-
-if TYPE_CHECKING:
-    from rbsrisea.evaluate import Comparison
+lazy from rbsrisea.evaluate import Comparison
 
 BAND_HEIGHT = 0.27
 MAX_DRIFT_MARKS = 60
@@ -97,7 +94,7 @@ def plot_pool(results: Results, *, title: str | None = None, width: float = PAGE
 
 @styled
 def plot_ranks(
-    comparison: "Comparison",
+    comparison: Comparison,
     metric: str = "gmean",
     *,
     title: str | None = None,
@@ -119,7 +116,7 @@ def plot_ranks(
 
 @styled
 def plot_sweep(
-    comparison: "Comparison",
+    comparison: Comparison,
     parameter: str,
     metric: str = "gmean",
     *,

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -18,9 +18,7 @@ from rbsrisea.evaluate.measures import SCORES, heading, per_window
 from rbsrisea.report import figures, tables
 from rbsrisea.report.curves import by_model
 from rbsrisea.report.style import render, save_figure
-
-if TYPE_CHECKING:
-    from rbsrisea.evaluate import Comparison, Result
+lazy from rbsrisea.evaluate import Comparison, Result
 
 CAPTIONS = {
     "ranks": "Mean ranks, the best on the left. A bar joins models that the test can't tell apart.",
@@ -38,7 +36,7 @@ Drawn = dict[str | None, dict[str, Figure]]
 
 
 def write_report(
-    comparison: "Comparison",
+    comparison: Comparison,
     path: str | os.PathLike[str],
     metric: str = "gmean",
     control: str | None = None,
@@ -48,7 +46,7 @@ def write_report(
 
 
 def write_all(
-    comparison: "Comparison",
+    comparison: Comparison,
     folder: str | os.PathLike[str],
     metric: str = "gmean",
     control: str | None = None,
@@ -79,7 +77,7 @@ def drawable(metric: str) -> str:
     return metric if per_window(metric) in SCORES else "gmean"
 
 
-def _draw(comparison: "Comparison", metric: str) -> Drawn:
+def _draw(comparison: Comparison, metric: str) -> Drawn:
     """The figures of each stream, and under None those of the whole comparison."""
     drawn: Drawn = {None: {}}
     if comparison.significance(metric):
@@ -104,7 +102,7 @@ def template(name: str) -> jinja2.Template:
     return templates.get_template(name)
 
 
-def _page(comparison: "Comparison", metric: str, control: str | None, drawn: Drawn) -> str:
+def _page(comparison: Comparison, metric: str, control: str | None, drawn: Drawn) -> str:
     sections = {stream: _section(comparison, stream, metric, own) for stream, own in drawn.items()}
     return template("page.html").render(
         comparison=comparison,
@@ -120,7 +118,7 @@ def _page(comparison: "Comparison", metric: str, control: str | None, drawn: Dra
     )
 
 
-def _events(results: list["Result"]) -> dict[str, pd.DataFrame]:
+def _events(results: list[Result]) -> dict[str, pd.DataFrame]:
     """Under a heading, the events of each model's first run."""
     found = {}
     for name, (run, *_) in by_model(results).items():
@@ -133,7 +131,7 @@ def _events(results: list["Result"]) -> dict[str, pd.DataFrame]:
 
 
 def _section(
-    comparison: "Comparison", stream: str | None, metric: str, drawn: dict[str, Figure]
+    comparison: Comparison, stream: str | None, metric: str, drawn: dict[str, Figure]
 ) -> dict[str, Any]:
     first = None if stream is None else comparison.results(stream)[0]
     notes = WITH_TRUE_CONCEPTS if first and first.stretches else {}

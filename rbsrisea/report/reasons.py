@@ -2,15 +2,13 @@
 
 import textwrap
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from rbsrisea._base.params import require_int
 from rbsrisea.report.style import INK, MODEL_COLOURS, MUTED, PAGE, styled, titled
-
-if TYPE_CHECKING:
-    from rbsrisea.ensemble.reasons import Explanation
+lazy from rbsrisea.ensemble.reasons import Explanation
 
 AGAINST, FOR = MODEL_COLOURS[:2]
 MAX_BARS = 100
@@ -18,7 +16,7 @@ MAX_BARS = 100
 
 @styled
 def plot_explanation(
-    explanation: "Explanation", n: int = 8, *, title: str | None = None, width: float = PAGE
+    explanation: Explanation, n: int = 8, *, title: str | None = None, width: float = PAGE
 ) -> Figure:
     """The `n` features that moved an answer most, and the rest. The bars add up to its log-odds."""
     shares, rest = _largest(explanation.contributions, n)

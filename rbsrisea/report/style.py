@@ -6,7 +6,7 @@ import os
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -47,11 +47,8 @@ _SETTINGS: Any = {
     "savefig.dpi": 200,
 }
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def styled(draw: Callable[P, T]) -> Callable[P, T]:
+def styled[**P, T](draw: Callable[P, T]) -> Callable[P, T]:
     """Apply the style during a call, and leave the caller's Matplotlib settings alone."""
 
     @functools.wraps(draw)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
@@ -11,9 +10,7 @@ import pyarrow as pa
 from rbsrisea._base.metrics import METRICS
 from rbsrisea.evaluate.measures import COSTS, MEASURES, heading, per_window, show
 from rbsrisea.streams.files._formulas import escape
-
-if TYPE_CHECKING:
-    from rbsrisea.evaluate import Comparison
+lazy from rbsrisea.evaluate import Comparison
 
 ALL_STREAMS = "all streams"
 NO_CHANGE = "(no change)"
@@ -32,7 +29,7 @@ def views(metric: str) -> list[str]:
 
 
 def cells(
-    comparison: "Comparison",
+    comparison: Comparison,
     stream: str | None = None,
     measures: Iterable[str] = (*METRICS, *COSTS),
 ) -> pd.DataFrame:
@@ -46,7 +43,7 @@ def cells(
     return table
 
 
-def overview(comparison: "Comparison", stream: str | None, metric: str) -> pd.DataFrame:
+def overview(comparison: Comparison, stream: str | None, metric: str) -> pd.DataFrame:
     """A column per model: every score, the other forms of `metric`, and a stream's recalls."""
     table = cells(comparison, stream, [*comparison.scores, *views(metric)[1:], *COSTS]).T
     if stream is not None:
@@ -57,13 +54,13 @@ def overview(comparison: "Comparison", stream: str | None, metric: str) -> pd.Da
     return table.fillna("–")
 
 
-def mean_ranks(comparison: "Comparison", metric: str) -> pd.DataFrame:
+def mean_ranks(comparison: Comparison, metric: str) -> pd.DataFrame:
     """A row per form of the score, since they can rank the models differently."""
     lines = {f"Mean rank by {heading(name)}": comparison.ranks(name) for name in views(metric)}
     return pd.DataFrame(lines).T.reindex(columns=comparison.models).map("{:.2f}".format)
 
 
-def holm(comparison: "Comparison", metric: str, control: str | None) -> pd.DataFrame:
+def holm(comparison: Comparison, metric: str, control: str | None) -> pd.DataFrame:
     found = comparison.against(control, metric)
     columns = {
         "Wins/ties/losses": [
@@ -77,7 +74,7 @@ def holm(comparison: "Comparison", metric: str, control: str | None) -> pd.DataF
 
 
 def by_stream(
-    comparison: "Comparison",
+    comparison: Comparison,
     metric: str,
     control: str | None = None,
     bold: Callable[[str], str] = str,
@@ -104,7 +101,7 @@ def by_stream(
     return table.fillna(escape("–")).rename_axis(heading(metric))
 
 
-def to_csv(comparison: "Comparison") -> str:
+def to_csv(comparison: Comparison) -> str:
     """Every measure's mean and interval, in full precision, per stream and model."""
     parts, protocol = dict(_parts(comparison)), comparison.protocol
     table = _stack({name: comparison.summary(stream) for name, stream in parts.items()})
@@ -119,7 +116,7 @@ def to_csv(comparison: "Comparison") -> str:
 
 
 def to_markdown(
-    comparison: "Comparison", metric: str | None = None, control: str | None = None
+    comparison: Comparison, metric: str | None = None, control: str | None = None
 ) -> str:
     """The scores per stream and model or, given a `metric`, its table of streams × models."""
     lines, n_names = _for_people(comparison, metric, control, "**{}**".format, _escape_markdown)
@@ -128,9 +125,7 @@ def to_markdown(
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n<!-- {protocol} -->\n"
 
 
-def to_latex(
-    comparison: "Comparison", metric: str | None = None, control: str | None = None
-) -> str:
+def to_latex(comparison: Comparison, metric: str | None = None, control: str | None = None) -> str:
     """The same as a `tabular`, which needs the booktabs package."""
     table, n_names = _for_people(
         comparison, metric, control, r"\textbf{{{}}}".format, _escape_latex
@@ -154,7 +149,7 @@ def _as_text(cell: object) -> object:
     return escape(pa.array([cell]))[0].as_py() if isinstance(cell, str) else cell
 
 
-def _parts(comparison: "Comparison") -> list[tuple[str, str | None]]:
+def _parts(comparison: Comparison) -> list[tuple[str, str | None]]:
     each: list[tuple[str, str | None]] = [(stream, stream) for stream in comparison.streams]
     return each if len(each) == 1 else [*each, (ALL_STREAMS, None)]
 
@@ -164,7 +159,7 @@ def _stack(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _for_people(
-    comparison: "Comparison",
+    comparison: Comparison,
     metric: str | None,
     control: str | None,
     bold: Callable[[str], str],

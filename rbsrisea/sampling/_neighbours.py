@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
+lazy from scipy.spatial import KDTree
 
 from rbsrisea._native.jit import inner, kernel
 from rbsrisea.sampling._balance import MISSING_GAP, add_distances, clear, pick_nearest
@@ -22,8 +23,6 @@ def nearest_rows(X: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
     """List the `k` other rows of `X` nearest to each of `rows`, by the values that it has."""
     missing = MISSING_GAP if np.isnan(X).any() else None
     if missing is None and len(X) > max(ROWS_FOR_TREE, ROWS_PER_ORTHANT << X.shape[1]):
-        from scipy.spatial import KDTree
-
         # The first row found is the row itself, or a copy that may as well swap places with it.
         return KDTree(X).query(X[rows], k + 1)[1][:, 1:]
     mutual = missing is None and len(rows) > SHARE_FOR_ALL * len(X)

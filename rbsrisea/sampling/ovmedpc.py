@@ -91,7 +91,7 @@ class OVMEDPC(Sampler):
         """Set the quotas by the rows that are left."""
         if isinstance(self.sampling_strategy, Real):  # the filter may have passed the ratio
             sizes = np.bincount(y)
-            lacking = int(sizes.max() * self.sampling_strategy - sizes.min())
+            lacking = int(sizes.max() * float(self.sampling_strategy) - sizes.min())
             self.sampling_strategy_ = {self._classes[sizes.argmin()]: max(lacking, 0)}
         else:
             self.sampling_strategy_ = self._strategy(self._classes, y)

@@ -5,7 +5,7 @@ import contextlib
 import hmac
 import json
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -22,6 +22,7 @@ from rbsrisea.serving.prediction import Prediction
 from rbsrisea.serving.prometheus import Collector
 from rbsrisea.serving.service import Service
 from rbsrisea.serving.status import read_status
+lazy from rbsrisea.report.status import status_page
 
 MAX_BYTES = 2**20  # of a request's body
 MAX_ROWS = 1_000  # of a batch
@@ -34,9 +35,6 @@ Value = StrictStr | StrictBool | StrictInt | StrictFloat
 
 class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt "id" would lose the row's label
-
-
-Body = TypeVar("Body", bound=_Body)
 
 
 class Row(_Body):
@@ -184,8 +182,6 @@ def _add_routes(app: FastAPI, service: Service) -> None:
     @app.get(PAGE, response_class=HTMLResponse)
     def page() -> Response:
         """The warnings, scores, concepts and latest alerts, for a browser."""
-        from rbsrisea.report.status import status_page  # which loads Matplotlib and pandas
-
         text = _printable(status_page(read_status(service)))
         return HTMLResponse(text, headers={"Cache-Control": "no-store"})
 
@@ -200,7 +196,7 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
 
-async def _read(kind: type[Body], request: Request) -> Body:
+async def _read[Body: _Body](kind: type[Body], request: Request) -> Body:
     """FastAPI's own way to a body takes longer than the prediction."""
     if not request.headers.get("content-type", "").lower().startswith("application/json"):
         raise ValueError("send the body as application/json")  # which a web page's form can't

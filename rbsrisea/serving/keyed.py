@@ -268,7 +268,7 @@ class KeyedService:
         for name in self._journal.names():
             try:
                 self._load(self.folder / name, None).close()
-            except (ValueError, OSError):  # its calls stay, and using its key raises this again
+            except ValueError, OSError:  # its calls stay, and using its key raises this again
                 logger.exception("%s can't be brought up to date", self.folder / name)
 
     def _refuse_if_forked(self) -> None:

@@ -139,7 +139,7 @@ class Service:
         on_drift: Callable[[Event], object] | None = None,
         trusted: bool = False,
         **settings: Any,
-    ) -> "Service":
+    ) -> Service:
         """Go on from the checkpoint of a service or a model; if there is none, start on `model`.
 
         Each call is written to a log before it returns, so a kill loses none. All processes that
@@ -289,7 +289,7 @@ class Service:
         self._announce()
         return n_rows
 
-    def _forget_in(self, earlier: "Service", feature: Hashable, value: Any) -> bool:
+    def _forget_in(self, earlier: Service, feature: Hashable, value: Any) -> bool:
         if is_due := earlier._n_erasures < self._n_erasures:
             if feature in earlier._loop.schema.places:
                 earlier._loop.forget(feature, value)

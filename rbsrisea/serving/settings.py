@@ -27,7 +27,7 @@ class Settings(NamedTuple):
     cooldown: Any = None
     cooldown_by: Hashable = None
 
-    def apply(self, loop: Loop) -> "Settings":
+    def apply(self, loop: Loop) -> Settings:
         """Return the settings in a form that a checkpoint can hold."""
         time, label, after, max_waiting, max_bytes, unit, cooldown, by = self
         require_int("max_waiting", max_waiting, 1)

@@ -99,7 +99,7 @@ class Follower(State):
         self.log, self.trusted, self.stamp, self.marked = log, trusted, b"", time.time()
 
     @classmethod
-    def load(cls, log: Log, name: str, trusted: bool) -> "Follower":
+    def load(cls, log: Log, name: str, trusted: bool) -> Follower:
         try:
             service = log.shelf.load(name, trusted)
         except FileNotFoundError as error:

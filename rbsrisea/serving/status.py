@@ -55,7 +55,7 @@ def _periods(
     if not len(rows):
         return {}
     ages, counts = np.uint32(n_seen % 2**32) - rows["serial"], np.bincount(rows["truth"])
-    n_periods = min(max(counts[counts > 0].min() // N_RARE, 1), N_PERIODS)
+    n_periods = min(max(int(counts[counts > 0].min()) // N_RARE, 1), N_PERIODS)
     found = {}
     for own in np.array_split(np.argsort(ages), n_periods)[::-1]:
         measured = scores.score_rows(rows[own], proba[own], positive)["scores"]

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from pyspark.sql import functions as F
 
 INTEGERS = ("byte", "short", "integer", "long")
 TIMES = ("timestamp", "timestamp_ntz", "date")
@@ -33,8 +34,6 @@ def listed(names: str | Sequence[str]) -> list[str]:
 
 def quoted(name: str) -> Any:
     """Spark would read a dot in a name as a path."""
-    from pyspark.sql import functions as F
-
     return F.col("`" + name.replace("`", "``") + "`")
 
 
@@ -56,8 +55,6 @@ def check_columns(
 
 def to_read(column: Any, kind: str) -> Any:
     """A column as `read` takes it."""
-    from pyspark.sql import functions as F
-
     if kind == "timestamp":
         column = F.unix_micros(column)
     elif kind in TIMES:
@@ -77,8 +74,6 @@ def read(column: pd.Series, kind: str) -> pd.Series:
 
 
 def to_copy(column: Any, kind: Any) -> Any:
-    from pyspark.sql import functions as F
-
     if kind.typeName() == "timestamp":
         return F.unix_micros(column).cast("string")
     if kind.typeName() in _AS_TEXT or "interval" in kind.simpleString().partition("<")[0]:
@@ -88,8 +83,6 @@ def to_copy(column: Any, kind: Any) -> Any:
 
 def from_copy(column: Any, kind: Any) -> Any:
     """Undo `to_copy`, for a column whose type was `kind`."""
-    from pyspark.sql import functions as F
-
     if kind.typeName() == "timestamp":
         return F.timestamp_micros(column.cast("long"))
     if kind.typeName() in ("array", "map", "struct"):
@@ -99,8 +92,6 @@ def from_copy(column: Any, kind: Any) -> Any:
 
 def _within(column: Any, kind: Any, change: Any) -> Any:
     """Change the values inside an array, a map or a struct."""
-    from pyspark.sql import functions as F
-
     match kind.typeName():
         case "array":
             return F.transform(column, lambda value: change(value, kind.elementType))

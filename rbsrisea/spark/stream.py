@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from pyspark.sql import types
 
 from rbsrisea import checkpoint
 from rbsrisea._base.learner import ChunkLearner
@@ -77,8 +78,6 @@ def predict_and_learn(
     A streaming DataFrame, for the output mode "append": the columns `key`, `order`, `label`, `id`
     and `keep`, then `prediction`, calibrated `probabilities`, `late` and `error`.
     """
-    from pyspark.sql import types
-
     require("rows", rows, getattr(rows, "isStreaming", False), "a streaming DataFrame")
     model = RBSRISEA(seed=0) if model is None else model
     require("model", model, isinstance(model, ChunkLearner), "one of rbsrisea's stream models")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from pyspark.sql import functions as F
 
 from rbsrisea import checkpoint
 from rbsrisea._base.params import require
@@ -34,8 +35,6 @@ def predict(rows: Any, model: Any, *, trusted: bool = False) -> Any:
     trusted
         Whether the checkpoint at that path may hold pickles.
     """
-    from pyspark.sql import functions as F
-
     if isinstance(model, str | os.PathLike):
         model = checkpoint.load(model, trusted)
     model = model._model if isinstance(model, Service) else model

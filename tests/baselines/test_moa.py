@@ -42,7 +42,7 @@ def test_compare_seeds_it():
         "AdaptiveRandomForestClassifier",
         "OnlineRUSBoost",
     ]
-    mean, interval = found.summary()["roc_auc"].iloc[0]
+    mean, interval = found.summary()["roc_auc"].iloc[0][["mean", "interval"]]
     assert mean > 0.8 and interval > 0
 
 

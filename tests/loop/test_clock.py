@@ -184,7 +184,7 @@ def orders(seed=0):
     rng, order = np.random.default_rng(seed), np.arange(3_000) // 4
     at = pd.Timestamp("2024-01-01") + pd.to_timedelta(order * 2, "h")
     X = pd.DataFrame({"at": at, "order_id": order, "amount": rng.normal(size=3_000)})
-    return X.assign(known=at + pd.Timedelta("7d")), (rng.random(750) < 0.15)[order]
+    return X.assign(known=at + pd.Timedelta(days=7)), (rng.random(750) < 0.15)[order]
 
 
 @pytest.mark.parametrize("late", [{"delay": dt.timedelta(7)}, {"label_time": "known"}])

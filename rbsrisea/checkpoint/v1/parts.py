@@ -25,7 +25,7 @@ OLD_RESTART = 150  # values after which a column's moments started afresh
 
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
     """Copy as much as both have room for."""
-    common = tuple(map(slice, map(min, target.shape, source.shape)))
+    common = tuple(map(slice, map(min, target.shape, source.shape, strict=False)))
     target[common] = source[common]
 
 

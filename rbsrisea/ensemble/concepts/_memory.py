@@ -25,7 +25,7 @@ class Memory(Struct):
     slots: np.ndarray = array("u4", "classes slots", below="slots")  # of each class's rows
 
     @classmethod
-    def of(cls, rows: Rows, labels: np.ndarray, n_classes: int, capacity: int) -> "Memory":
+    def of(cls, rows: Rows, labels: np.ndarray, n_classes: int, capacity: int) -> Memory:
         return cls(
             capacity=capacity,
             size=rows.size,

@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
     value: np.ndarray
     variance: np.ndarray
 
-    def less(self, other: "Estimate") -> "Estimate":
+    def less(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.variance + other.variance)
 
     def errors(self) -> np.ndarray:

@@ -1,14 +1,12 @@
 """What a family of members does in Python. Its state is a struct, and its scoring a kernel."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from rbsrisea._schema import Rows
-
-if TYPE_CHECKING:
-    from rbsrisea.ensemble._state import State
-    from rbsrisea.ensemble.concepts.concept import Concept
+lazy from rbsrisea.ensemble._state import State
+lazy from rbsrisea.ensemble.concepts.concept import Concept
 
 # A score is explained by sources: a cell's column, or a signal of the history counted from here.
 FIRST_SIGNAL = 2**16
@@ -22,20 +20,20 @@ class Family:
 
     input: ClassVar[str]  # of a concept's blend, or of the output's
 
-    def enable(self, state: "State") -> None:
+    def enable(self, state: State) -> None:
         """Switch on its kernels."""
 
-    def train(self, state: "State", concept: "Concept", at_once: bool) -> int:
+    def train(self, state: State, concept: Concept, at_once: bool) -> int:
         """Act at a chunk's end, for the running concept. Return the members that were trained.
 
         `at_once` asks for some members even if none is due.
         """
         return 0
 
-    def prepare(self, state: "State", concept: "Concept", rows: Rows) -> None:
+    def prepare(self, state: State, concept: Concept, rows: Rows) -> None:
         """Do in Python what its kernel will need to score these rows."""
 
-    def explain(self, state: "State", concept: "Concept | None") -> tuple[np.ndarray, np.ndarray]:
+    def explain(self, state: State, concept: Concept | None) -> tuple[np.ndarray, np.ndarray]:
         """Split its score of the example in hand, leaving out what no feature accounts for.
 
         Returns sources, as numbered above, and a line of class logits for each.

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+lazy import filelock
+
 from rbsrisea.checkpoint.locks import log_of
 from rbsrisea.serving.log.base import BATCH, Behind, Shelf
 from rbsrisea.serving.log.database import Database
@@ -72,8 +74,6 @@ class SQLiteLog:
 
     @contextlib.contextmanager
     def lock(self, wait: bool = True) -> Iterator[bool]:
-        import filelock
-
         lock = filelock.FileLock(self._folder.make() / "lock")
         with contextlib.suppress(filelock.Timeout):
             lock.acquire(blocking=wait)

@@ -38,13 +38,13 @@ class Column:
         self._kind = "text"
         self._parse: Callable[[Any], Any] | None = None  # gives nulls for what doesn't fit
 
-    def as_text(self) -> "Column":
+    def as_text(self) -> Column:
         return self._settle("text", pa.string(), lambda cells: cells)
 
-    def as_number(self) -> "Column":
+    def as_number(self) -> Column:
         return self._settle("a number", pa.int64(), self._parse_numbers)
 
-    def as_time(self, pattern: str) -> "Column":
+    def as_time(self, pattern: str) -> Column:
         kinds = {_times.ISO: "an ISO 8601 date", _times.OF_DAY: _times.OF_DAY}
         type_ = pa.time64("us") if pattern == _times.OF_DAY else _times.TIME
         parse = partial(self._parse_times, pattern)
@@ -88,7 +88,7 @@ class Column:
             line,
         )
 
-    def _settle(self, kind: str, type_: pa.DataType, parse: Callable[[Any], Any]) -> "Column":
+    def _settle(self, kind: str, type_: pa.DataType, parse: Callable[[Any], Any]) -> Column:
         self._kind, self.type, self._parse = kind, type_, parse
         return self
 

@@ -16,6 +16,7 @@ from rbsrisea.streams.files._input import Block, Fault, Input
 from rbsrisea.streams.files._jsonl import JsonlReader
 from rbsrisea.streams.files._libsvm import LibsvmReader
 from rbsrisea.streams.files._options import Options, Selection
+lazy from rbsrisea.streams.files._parquet import ParquetReader
 
 _TEXT_READERS: dict[str, Any] = {
     "csv": CsvReader,
@@ -65,8 +66,6 @@ def open_reader(path: str, options: Options, stack: contextlib.ExitStack) -> tup
     source = None if path != "-" and os.path.isdir(path) else Input(path, stack)
     name = options.format or format_of(source.name if source else path)
     if source is None or name == "parquet" or (name is None and source.starts_with(b"PAR1")):
-        from rbsrisea.streams.files._parquet import ParquetReader
-
         reader = ParquetReader(source or path, options, stack)
         return reader, reader
     blocks = source.blocks(options.encoding)

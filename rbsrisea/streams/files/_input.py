@@ -43,7 +43,7 @@ class Block(NamedTuple):
         numbered = enumerate(map(str.strip, self.text.split("\n")), self.line)
         return ((number, line) for number, line in numbered if line)
 
-    def after(self, line: int) -> "Block":
+    def after(self, line: int) -> Block:
         n_lines = line + 1 - self.line
         return Block(line + 1, "".join(self.text.split("\n", n_lines)[n_lines:]))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+lazy from sklearn.datasets import load_svmlight_file
 
 from rbsrisea.streams.files._input import Block, Fault, shown
 from rbsrisea.streams.files._options import Options, find
@@ -32,7 +33,7 @@ class LibsvmReader:
         for block in self._blocks:
             try:
                 rows = _parse(block.text)
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 raise _locate(block) from None
             for row, name in itertools.product(rows, self._left_out):
                 row.pop(name, None)
@@ -43,8 +44,6 @@ class LibsvmReader:
 
 
 def _parse(text: str) -> list[dict[str, Any]]:
-    from sklearn.datasets import load_svmlight_file
-
     X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
     if np.isinf(X.data).any():
         raise ValueError("a value is infinite")

@@ -8,6 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pandas as pd
+lazy from pandas.tseries.api import guess_datetime_format
 
 from rbsrisea.streams.files._input import Fault, shown
 
@@ -84,8 +86,6 @@ def _dates(cells: Any, pattern: str) -> Any:
                 return cells.cast(type_).cast(TIME)
             except pa.ArrowInvalid:
                 continue
-    import pandas as pd
-
     try:
         times = pd.to_datetime(cells.to_pandas(), format=pattern, utc=True, errors="coerce")
     except (ValueError, re.error) as error:
@@ -104,8 +104,6 @@ def patterns_of(dates: Any) -> list[str]:
 
 
 def _guesses(date: str) -> set[str]:
-    from pandas.tseries.api import guess_datetime_format
-
     with warnings.catch_warnings(action="ignore"):
         if not (short := re.match(SHORT_DATE, date)):
             orders = (False,) if re.match(r"\d{4}", date) else (False, True)

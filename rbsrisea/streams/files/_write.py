@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+lazy from pyarrow.parquet import ParquetWriter
 
 from rbsrisea.streams.files import _formulas, _packing
 from rbsrisea.streams.files._batches import Batch, omitted
@@ -73,8 +74,6 @@ class _Writer:
         self._file, self._format, self._schema = file, format, schema
         self._header = True
         if format == "parquet":
-            from pyarrow.parquet import ParquetWriter
-
             self._parquet = stack.enter_context(ParquetWriter(file, schema))
 
     def write(self, table: pa.Table) -> None:

@@ -48,7 +48,7 @@ def read(
     header: bool | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
-) -> "Source":
+) -> Source:
     """Open CSV, TSV, Parquet, JSON, ARFF, KEEL or libsvm, compressed or not, as a stream.
 
     Parameters

@@ -5,6 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+lazy from river.datasets import synth
+
 from rbsrisea.streams.generators.from_river import FromRiver
 from rbsrisea.streams.generators.interests import Relabelled, Topics
 from rbsrisea.streams.generators.minority import MinorityTypes
@@ -68,8 +70,6 @@ def _build(settings: dict[str, Any], changes: dict[str, Any], folder: Path) -> A
 
 
 def _river_generator(name: str, **parameters: Any) -> Any:
-    from river.datasets import synth
-
     if name not in synth.__all__:
         raise ValueError(f"River has no generator {name!r}: it has {', '.join(synth.__all__)}")
     return getattr(synth, name)(**parameters)

@@ -3,10 +3,13 @@
 import os
 
 import numpy as np
+lazy import pandas as pd
+lazy from sklearn.datasets import load_digits
 
 from rbsrisea.streams.generators._checks import whole
 from rbsrisea.streams.generators.generator import MAX_FEATURES, Draw, Generator
 from rbsrisea.streams.generators.schedule import Schedule
+lazy from rbsrisea.streams.files.source import read
 
 Table = str | os.PathLike[str] | tuple[np.ndarray, np.ndarray]
 
@@ -125,14 +128,8 @@ class Topics(Generator):
 
 def _load(table: Table | None) -> tuple[np.ndarray, np.ndarray]:
     if table is None:
-        from sklearn.datasets import load_digits
-
         return load_digits(return_X_y=True)
     if isinstance(table, str | os.PathLike):
-        import pandas as pd
-
-        from rbsrisea.streams.files.source import read
-
         rows, labels = read(table).arrays()
         table = (pd.DataFrame(rows) if isinstance(rows, list) else rows.to_pandas(), labels)
     try:

@@ -1,18 +1,16 @@
 """Raw payment events, with ids, late reports and a fraud campaign that returns."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+lazy import pandas as pd
 
 from rbsrisea.streams.files._batches import Batch
 from rbsrisea.streams.generators._checks import between, whole
 from rbsrisea.streams.generators.schedule import Stretches
 from rbsrisea.streams.generators.seeded import Seeded
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_ROWS = 5_000_000  # the stream is made whole, in memory
 MAX_DAYS = 36_500
@@ -138,7 +136,7 @@ class Payments(Seeded):
         """Why each row is a fraud: "terminal", "customer", "large", "campaign", or "" if not."""
         return np.array(CAUSES)[self._events().cause]
 
-    def frame(self) -> tuple["pd.DataFrame", np.ndarray]:
+    def frame(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The whole stream as a pandas frame, and its labels."""
         table, y = self.arrays()
         return table.to_pandas(), y
