@@ -70,7 +70,7 @@ def log_of(path: Path) -> Path:
 def refuse_if_served(path: Path) -> None:
     """SQLite grants its exclusive lock only if nobody else has the log open."""
     if os.path.exists(log := log_of(path)):
-        with contextlib.closing(sqlite3.connect(log, PATIENCE)) as connection:
+        with contextlib.closing(sqlite3.connect(log, timeout=PATIENCE)) as connection:
             try:
                 connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
             except sqlite3.Error as error:
