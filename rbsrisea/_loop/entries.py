@@ -44,6 +44,7 @@ from rbsrisea._loop.steps import (
     DECLINED,
     DONE,
     EARLIER,
+    NEW_WORDS,
     NOW,
     TEND,
     UNFINISHED,
@@ -54,6 +55,7 @@ from rbsrisea._loop.steps import (
 )
 from rbsrisea._loop.table import Table
 from rbsrisea._loop.times import FIRST_DATE, LAST_DATE
+from rbsrisea._native import objects
 from rbsrisea._native.entry import Object, batch_entry, row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._schema.cells import LEARNING
@@ -302,15 +304,17 @@ def _teach(
 
 
 @inner
-def _read(queue: Queue, steps: Steps, x: Object) -> bool:
-    """False declines a row that has anything new or odd, its time included."""
+def _read(queue: Queue, steps: Steps, x: Object) -> int:
+    """Decline a row that has anything new or odd, its time included."""
     reader = steps.reader
-    if not steps.read(x, LEARNING) or reader.n_unknown or queue.lacks_unit:
-        return False
+    status = DONE if steps.read(x, LEARNING) else NEW_WORDS
+    is_odd = status == NEW_WORDS and not objects.list_size(reader.new_words)
+    if is_odd or reader.n_unknown or queue.lacks_unit:
+        return DECLINED
     unit, latest = reader.clock_unit, queue.clock.latest * reader.clock_unit
     time = time_of(reader.columns[: reader.size], reader.values[: reader.size], unit, np.nan)
     is_usual = FIRST_DATE <= time < LAST_DATE or not FIRST_DATE <= latest < LAST_DATE
-    return queue.source != FEATURE or (time == time and is_usual)
+    return status if queue.source != FEATURE or (time == time and is_usual) else DECLINED
 
 
 @inner
@@ -328,9 +332,11 @@ def serve_row(
 ) -> int:
     """Predict `x`, or without it the row that Python has read. `now` is the machine's time."""
     key, reader = key_of(queue.hasher, id), steps.reader
-    if (id and key == NO_KEY) or (x and not _read(queue, steps, x)):
+    if id and key == NO_KEY:
         return DECLINED
-    status = _arrive(queue, steps, _time(queue, steps, now), -np.inf, True)
+    status = _read(queue, steps, x) if x else DONE
+    if status == DONE:
+        status = _arrive(queue, steps, _time(queue, steps, now), -np.inf, True)
     if status != DONE:
         return status
     columns, values = reader.columns[: reader.size], reader.values[: reader.size]
@@ -346,9 +352,9 @@ def serve_row(
 
 @row_entry
 def teach_row(queue: Queue, steps: Steps, x: Object, code: int, weight: float, now: float) -> int:
-    reader = steps.reader
-    if x and not _read(queue, steps, x):
-        return DECLINED
+    reader, status = steps.reader, _read(queue, steps, x) if x else DONE
+    if status != DONE:
+        return status
     if code >= len(steps.example.proba):
         return TEND
     columns, values = reader.columns[: reader.size], reader.values[: reader.size]

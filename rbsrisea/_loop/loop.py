@@ -22,7 +22,7 @@ from rbsrisea._loop.ids import Hasher
 from rbsrisea._loop.pages import BLOCK, PAGE_BYTES
 from rbsrisea._loop.queue import FEATURE, MACHINE, ROWS, UNLIMITED, Queue
 from rbsrisea._loop.receipt import RECEIPTS, Receipt
-from rbsrisea._loop.steps import ASK, DECLINED, TEND, UNFINISHED, Learner
+from rbsrisea._loop.steps import ASK, DECLINED, NEW_WORDS, TEND, UNFINISHED, Learner
 from rbsrisea._loop.times import Span
 from rbsrisea._loop.watch import FIRST_ROW, Watch
 from rbsrisea._native.entry import entry
@@ -243,8 +243,11 @@ class Loop(Saved):
 
     def serve_kernel(self, status: int) -> None:
         """Do what a kernel has stopped for."""
-        self.eventful = True
-        self.learner.ask() if status == ASK else self.learner.tend()
+        if status == NEW_WORDS:
+            self.schema.read_new_words(learn=True)
+        else:
+            self.eventful = True
+            self.learner.ask() if status == ASK else self.learner.tend()
         self.make_room()
 
     def make_room(self) -> None:

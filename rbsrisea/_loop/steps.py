@@ -27,6 +27,7 @@ UNFINISHED = 1  # its own job is done, but the model needs `tend`
 TEND = 2  # call `tend`, and then the kernel again
 ASK = 3  # call `ask`, and then the kernel again
 DECLINED = 4  # Python must check the row or the id, and then call the kernel again
+NEW_WORDS = 5  # the row is sound; call the schema's `read_new_words`, and then the kernel again
 # The moment for which a row is scored.
 NOW = 0
 LATER = 1  # at an unknown later time, when the latest labels say nothing of it

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from rbsrisea._loop.example import NO_CLASS, Example
 from rbsrisea._loop.gauges import FADE, GAUGE, take_reading, widen
 from rbsrisea._native.jit import inner
 from rbsrisea._native.random import mix
-from rbsrisea._native.struct import Struct, array, record, roomy, scalar, scratch
+from rbsrisea._native.struct import Struct, array, record, reference, roomy, scalar, scratch
 from rbsrisea._schema import Schema
 from rbsrisea._schema.cells import Reader
 from rbsrisea._schema.rows import CLOCK
@@ -78,28 +79,31 @@ class Watch(Struct):
     owners: np.ndarray = scratch("i2", "owned")
     id_owners: np.ndarray = scratch("i2", "owned_ids")
     ranks: np.ndarray = scratch("u2", "owned")  # each column's among those of its owner
+    last_ranks: Any = reference()  # a dict, by owner
+    n_indexed: int = scratch()  # of the schema's columns
 
     def index(self, schema: Schema, places: dict[Hashable, int]) -> None:
         """Give the schema's new features their `places`, in the order of their first columns."""
-        n_known = len(self.owners) if places else 0
-        if (n_known, len(self.id_owners)) == (len(schema), 1 + len(schema.ids)) and places:
+        n_known, n_columns = self.n_indexed if places else 0, len(schema)
+        if (n_known, len(self.id_owners)) == (n_columns, 1 + len(schema.ids)) and places:
             return
-        added = itertools.islice(reversed(schema.columns), len(schema) - n_known)
-        owners, ranks = [], []
-        n_owned = np.bincount(self.owners[:n_known] + 1, None, 2 * MAX_FEATURES + 1)
-        for name, part in reversed([*added]):
+        if n_columns > len(self.owners):
+            room = (0, roomy(n_columns, len(self.owners)) - len(self.owners))
+            self.update(owners=np.pad(self.owners, room), ranks=np.pad(self.ranks, room))
+        if not n_known:
+            self.last_ranks = {}
+        n_places, owners, ranks, last = len(places), self.owners, self.ranks, self.last_ranks
+        added = [*itertools.islice(reversed(schema.columns), n_columns - n_known)]
+        for column, (name, part) in enumerate(reversed(added), n_known):
             if name not in (None, DIGEST) and len(places) < MAX_FEATURES:
                 places.setdefault(name, len(places))
             is_own = name in places and not (type(part) is tuple and part[0] == "calendar")
-            owners.append(2 * places[name] + (part is not None) if is_own else -1)
-            ranks.append(n_owned[owners[-1] + 1])
-            n_owned[owners[-1] + 1] += 1
-        self.grow({"watched": roomy(len(places), len(self.sums))})
-        self.update(
-            owners=np.concatenate([self.owners[:n_known], owners]),
-            ranks=np.concatenate([self.ranks[:n_known], ranks]),
-            id_owners=np.array([-1, *(2 * places.get(name, -1) + 1 for name in schema.ids)]),
-        )
+            owners[column] = owner = 2 * places[name] + (part is not None) if is_own else -1
+            ranks[column] = last[owner] = last.get(owner, -1) + 1
+        if len(places) > n_places or len(self.id_owners) != 1 + len(schema.ids):
+            self.grow({"watched": roomy(len(places), len(self.sums))})
+            self.id_owners = np.array([-1, *(2 * places.get(name, -1) + 1 for name in schema.ids)])
+        self.n_indexed = n_columns
 
     def forget(self, place: int | None) -> None:
         """Drop the open window, which may show a single row, and what one feature's values were."""
@@ -111,7 +115,7 @@ class Watch(Struct):
 @inner
 def knows(watch: Watch, reader: Reader) -> bool:
     n_ids = len(reader.spread) - reader.first_id
-    return len(watch.owners) == reader.n_indexed and len(watch.id_owners) == n_ids
+    return watch.n_indexed == reader.n_indexed and len(watch.id_owners) == n_ids
 
 
 @inner

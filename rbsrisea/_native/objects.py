@@ -1,4 +1,4 @@
-"""Read and write Python's objects from kernels, through CPython's stable C API.
+"""Read and write Python's objects from kernels, through CPython's C API.
 
 In Python, unpacking a row and packing its answer take longer than the model does. Kernels know an
 object by an opaque handle, which is its address. So callers keep the objects alive, and these
@@ -23,8 +23,10 @@ _intrinsic: Any = extending.intrinsic  # its callers leave out the first argumen
 
 dict_item = _external("PyDict_GetItem", _OBJECT(_OBJECT, _OBJECT))  # 0 if there is none
 dict_size = _external("PyDict_Size", types.intp(_OBJECT))
-clear_dict = _external("PyDict_Clear", types.void(_OBJECT))
 list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
+list_size = _external("PyList_Size", types.intp(_OBJECT))
+append = _external("PyList_Append", types.intc(_OBJECT, _OBJECT))
+clear_list = _external("PyList_Clear", types.intc(_OBJECT))
 tuple_item = _external("PyTuple_GetItem", _OBJECT(_OBJECT, types.intp))
 as_int = _external("PyLong_AsLongLong", types.int64(_OBJECT))
 release = _external("Py_DecRef", types.void(_OBJECT))
@@ -32,11 +34,12 @@ _as_float = _external("PyFloat_AsDouble", types.float64(_OBJECT))
 _new_int = _external("PyLong_FromDouble", _OBJECT(types.float64))
 new_float = _external("PyFloat_FromDouble", _OBJECT(types.float64))
 new_text = _external("PyObject_Str", _OBJECT(_OBJECT))
-set_item = _external("PyDict_SetItem", types.intc(_OBJECT, _OBJECT, _OBJECT))
+decode = _external("PyUnicode_FromStringAndSize", _OBJECT(_OBJECT, types.intp))
+_set_item = _external("PyDict_SetItem", types.intc(_OBJECT, _OBJECT, _OBJECT))
 _next = _external("PyDict_Next", types.intc(_OBJECT, _OBJECT, _OBJECT, _OBJECT))
 _utf8 = _external("PyUnicode_AsUTF8AndSize", _OBJECT(_OBJECT, _OBJECT))
-_bytes = _external("PyBytes_AsString", _OBJECT(_OBJECT))
-_bytes_size = _external("PyBytes_Size", types.intp(_OBJECT))
+bytes_start = _external("PyBytes_AsString", _OBJECT(_OBJECT))
+bytes_size = _external("PyBytes_Size", types.intp(_OBJECT))
 _call = _external("PyObject_CallOneArg", _OBJECT(_OBJECT, _OBJECT))
 _error = _external("PyErr_Occurred", _OBJECT())
 _clear_error = _external("PyErr_Clear", types.void())
@@ -144,16 +147,16 @@ def utf8(text: int, length: np.ndarray) -> int:
 @inner
 def n_shorts(packed: int) -> int:
     """The number of 16-bit integers in a bytes object."""
-    return _bytes_size(packed) // 2
+    return bytes_size(packed) // 2
 
 
 @inner
 def short(packed: int, at: int) -> int:
-    return int(_short_at(_bytes(packed) + 2 * at))
+    return int(_short_at(bytes_start(packed) + 2 * at))
 
 
 @inner
 def set_float(answer: int, key: int, value: float) -> None:
     number = new_float(value)
-    set_item(answer, key, number)
+    _set_item(answer, key, number)
     release(number)

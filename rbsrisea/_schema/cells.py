@@ -13,10 +13,12 @@ import numpy as np
 from rbsrisea._native import objects
 from rbsrisea._native.entry import Object, row_entry
 from rbsrisea._native.jit import inner
-from rbsrisea._native.struct import Struct, record, reference, scratch
+from rbsrisea._native.struct import Struct, link, record, reference, scratch
+from rbsrisea._schema import vocabulary
 from rbsrisea._schema.rows import CLOCK
 from rbsrisea._schema.text import SENTENCE
 from rbsrisea._schema.values import LARGEST, Moment
+from rbsrisea._schema.vocabulary import Vocabulary
 
 # What a value is. An `OBJECT` must be asked its meaning, and a table's column holds its handle.
 NUMBER, WHOLE, STRING, TIME, GAP, OBJECT = range(6)
@@ -33,7 +35,7 @@ CALENDAR = ("hour", "weekday", "season")
 YEAR = 365.2425  # days
 EARLIEST_DATE = 1e8  # seconds; a clock that shows less counts something else
 LONG_NUMBER, EXACT = 2**24, 2**53  # from where float32 and float64 round whole numbers
-DASH = ord("-")
+DASH, SPACE = b"- "
 
 FEATURE = record(
     number="i4",  # its columns, or −1
@@ -68,10 +70,13 @@ class Reader(Struct):
     n_places: int = scratch()
     n_indexed: int = scratch()  # of the schema's columns
     order: np.ndarray = scratch("i4", "features")  # the places of the latest dict's names
-    phrases: Any = reference()  # the new texts, by name, if the row was declined for those
+    # If a row was declined only for its new words: a list of their feature's name and each word.
+    new_words: Any = reference()
     kinds: Any = reference()  # `KINDS`
     meaning: Any = reference()  # the functions that read an object, and a string that may be a date
     read_date: Any = reference()
+    spaced: Any = reference()  # `text.spaced`
+    vocabulary: Vocabulary = link(Vocabulary, saved=False)
     zones: int = scratch()  # whether a calendar is that of its time's own zone
     takes_tags: int = scratch()
     full: int = scratch()  # whether a new name would share a column
@@ -246,14 +251,55 @@ def _read_string(reader: Reader, place: int, text: int, mode: int) -> bool:
         objects.release(digest)
     if known:
         _put_all(reader, known)
-    if known or mode == TRUSTING:
+    if mode == TRUSTING:
         return True
     if feature["is_text"]:
-        return objects.set_item(reader.phrases, feature["name"], text) == 0
-    if feature["asks"] or (mode == LEARNING and feature["has_room"]):
+        return not feature["is_number"] and _read_words(reader, place, text, known, mode)
+    return known != 0 or _may_skip_string(feature, start, length, mode)
+
+
+@inner
+def _read_words(reader: Reader, place: int, text: int, category: int, mode: int) -> bool:
+    """Put the cells of the words that are known, and list the others."""
+    feature, line = reader.features[place], objects.call(reader.spaced, text)
+    if not line:
         return False
+    start, n_words = objects.bytes_start(line), 0
+    stop = start + objects.bytes_size(line)
+    while start < stop:
+        length = 0
+        while start + length < stop and objects.byte_at(start + length) != SPACE:
+            length += 1
+        if length:
+            _read_word(reader, place, start, length)
+            n_words += 1
+        start += length + 1
+    objects.release(line)
+    return n_words > 0 or category != 0 or not _needs_column(feature, mode)
+
+
+@inner
+def _read_word(reader: Reader, place: int, start: int, length: int) -> None:
+    column = vocabulary.find(reader.vocabulary, place, start, length)
+    if column >= 0:
+        _put(reader, column, 1.0)
+    else:
+        word = objects.decode(start, length)
+        objects.append(reader.new_words, reader.features[place]["name"])
+        objects.append(reader.new_words, word)
+        objects.release(word)
+
+
+@inner
+def _needs_column(feature: np.void, mode: int) -> bool:
+    """Whether the schema must see a string that is no known category."""
+    return feature["asks"] or (mode == LEARNING and feature["has_room"])
+
+
+@inner
+def _may_skip_string(feature: np.void, start: int, length: int, mode: int) -> bool:
     splits = feature["has_words"] or (mode == LEARNING and feature["may_be_text"])
-    return not (splits and _may_be_sentence(start, length))
+    return not (_needs_column(feature, mode) or (splits and _may_be_sentence(start, length)))
 
 
 @inner
@@ -349,7 +395,7 @@ def _read_plain(reader: Reader, place: int, item: int, kind: int, mode: int) -> 
 @inner
 def _begin(reader: Reader) -> None:
     reader.n_unknown = reader.n_numbers = reader.n_zeros = 0
-    objects.clear_dict(reader.phrases)
+    objects.clear_list(reader.new_words)
 
 
 @inner
@@ -358,8 +404,8 @@ def _finish(reader: Reader, read: bool, mode: int) -> bool:
     if (reader.n_zeros and reader.asks_zeros[mode]) or reader.n_numbers < reader.asks_below[mode]:
         read = False
     if not read:
-        objects.clear_dict(reader.phrases)
-    return read and not objects.dict_size(reader.phrases)
+        objects.clear_list(reader.new_words)
+    return read and not objects.list_size(reader.new_words)
 
 
 @inner
@@ -383,29 +429,32 @@ def read_row(reader: Reader, x: Object, derived: Object, mode: int) -> bool:
 
 
 @row_entry
+def add_cells(reader: Reader, columns: np.ndarray, values: np.ndarray, derived: Object) -> None:
+    """Collect the cells of the row that was last read, beside the columns of its new words."""
+    for cell in range(reader.size):
+        _put(reader, columns[cell], values[cell])
+    _put_all(reader, derived)
+    _collect(reader)
+
+
+@row_entry
 def read_rows(
     reader: Reader,
     dicts: Object,
     table: tuple[np.ndarray, ...],
     rows: tuple[np.ndarray, ...],
     row: int,
-    derived: Object,
-    usual_mode: int,
+    mode: int,
 ) -> int:
     """Read a list of dicts, or else a table, from `row` on. Stop at a row that is declined.
 
     A table is the parts of `tables.Table`, and each of its names' place among the features.
-    With `derived`, the first row is one that was declined for its phrases, and those are their
-    columns.
     """
     starts, names, numbers, kinds, offsets, places = table
     ends, columns, values = rows
     items = numbers.view(np.int64)
-    derived_row = row if derived else -1
     while row < len(ends) - 1:
-        read, mode = True, TRUSTING if row == derived_row else usual_mode
-        if row == derived_row:
-            _put_all(reader, derived)
+        read = True
         if dicts:
             read = read_dict(reader, objects.list_item(dicts, row), mode)
         else:

@@ -37,7 +37,7 @@ class Columns(Zeros):
     Only learning adds to it, and no column is ever taken away.
     """
 
-    _working: ClassVar[tuple[str, ...]] = (*Zeros._working, "_words", "_changed")
+    _working: ClassVar[tuple[str, ...]] = (*Zeros._working, "_changed")
 
     def __init__(
         self,
@@ -51,7 +51,6 @@ class Columns(Zeros):
 
     def _take_stock(self) -> None:
         super()._take_stock()
-        self._words: dict[Hashable, dict[str, int]] = {}  # columns, by feature and word
         self._changed: dict[Hashable, None] = {}  # features whose kind the kernels must be told
 
     def __len__(self) -> int:
@@ -154,8 +153,8 @@ class Columns(Zeros):
         """The columns of a string's words, and of its category."""
         found = []
         if self.gives_words(name, string):
-            known = self._words.setdefault(name, {}).get
-            found = [known(word) or self._word(name, word, learn) for word in text.words(string)]
+            known, words = self.columns.get, dict.fromkeys(text.words(string))
+            found = [known((name, ("word", w))) or self.word(name, w, learn) for w in words]
         if (column := self.category(name, string)) is not None:
             found.append(column)
         elif not found and self.n_categories.get(name, 0) < self.max_categories:
@@ -172,11 +171,9 @@ class Columns(Zeros):
             return hidden if hidden in self.columns else key
         return key
 
-    def _word(self, name: Hashable, word: str, learn: bool) -> int:
-        column = self._column(self._owner(key := self.word_key(name, word)), learn)
-        if key in self.columns:
-            self._words[name][word[: text.LONGEST_WORD]] = column
-        return column
+    def word(self, name: Hashable, word: str, learn: bool) -> int:
+        """A word's column, or −1 if it has none."""
+        return self._column(self._owner(self.word_key(name, word)), learn)
 
     def _owner(self, key: ColumnKey) -> ColumnKey:
         """The key of the column that holds this one's values, which is shared past the limit."""
@@ -186,12 +183,13 @@ class Columns(Zeros):
 
     def _column(self, key: ColumnKey, learn: bool) -> int:
         """Find a key's column, or add one when learning. An unknown key gets −1."""
-        if learn and key not in self.columns:
-            self.columns[key] = len(self.columns)
+        column = self.columns.get(key, -1)
+        if learn and column < 0:
+            column = self.columns[key] = len(self.columns)
             self._tally(key)
             if isinstance(key[1], str) and CODE.fullmatch(key[1]):
                 self.n_codes[key[0]] = self.n_codes.get(key[0], 0) + 1
-        return self.columns.get(key, -1)
+        return column
 
     def cells_of(self, name: Hashable, value: Any) -> list[tuple[int, float]]:
         """The cells that a row has for a value, whether it was read as a number or as a string."""

@@ -206,7 +206,7 @@ def hide(string: str) -> str:
 
 def digest_in(stored: str) -> float | None:
     """The digest of the string that was hidden, if one was."""
-    found = _HIDDEN.fullmatch(stored)
+    found = stored.startswith("\0") and _HIDDEN.fullmatch(stored)
     return float(found[1]) if found else None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from rbsrisea._native.objects import handle
 from rbsrisea._native.struct import roomy
-from rbsrisea._schema import cells
+from rbsrisea._schema import cells, text
 from rbsrisea._schema.cells import CALENDAR, FEATURE, LEARNING, PREDICTING, TRUSTING, Reader
 from rbsrisea._schema.columns import MAX_COLUMNS, Columns
 from rbsrisea._schema.kinds import digest_in
@@ -19,9 +19,11 @@ from rbsrisea._schema.tables import NO_NAMES, Table, n_rows
 from rbsrisea._schema.values import Meaning, meaning, natural_order, read_date
 from rbsrisea._schema.zeros import HABIT_ROWS
 
-MAX_PHRASES = 8_192  # short texts of a feature whose words are kept at hand
-LONGEST_PHRASE = 100
+# A feature that has held only one sentence isn't free text yet. The cells of that one are cached.
+MAX_SENTENCES, LONGEST_SENTENCE = 8_192, 100
 _NOTHING: dict[str, bytes] = {}
+_BLANK = dict.fromkeys(FEATURE.names or (), 0) | {"known": handle(_NOTHING)}
+_BLANK |= dict.fromkeys(("number", "calendar", "id", "lone"), -1)
 _NO_TABLE = np.zeros(0, np.int64), NO_NAMES, np.zeros(0), np.zeros(0, np.uint8), *[NO_NAMES] * 2
 # What learning may change: tables that only grow, and the rest.
 _GROWING = "columns", "ids", "zeroed", "gapped"
@@ -33,7 +35,7 @@ class Schema(Columns):
 
     _working = (
         *Columns._working,
-        *("reader", "places", "seasons", "_names", "_known", "_phrases"),
+        *("reader", "places", "seasons", "_names", "_known", "new_words"),
     )
 
     value: Hashable = None  # the feature that says what is at stake
@@ -41,13 +43,14 @@ class Schema(Columns):
 
     def _attach(self) -> None:
         super()._attach()
-        self._phrases: dict[Hashable, str] = {}
+        self.new_words: list[Any] = []
         self.reader = Reader(
             None,
-            phrases=self._phrases,
+            new_words=self.new_words,
             kinds=cells.KINDS,
             meaning=_legacy_meaning if self.legacy else meaning,
             read_date=read_date,
+            spaced=text.spaced,
             zones=not self.legacy,
         )
         self._reindex()
@@ -95,9 +98,8 @@ class Schema(Columns):
         if type(x) is not dict:
             self._read_slowly(x, learn)
         elif not cells.read_row.compiled(self.reader, x, b"", mode):
-            if self._phrases:
-                derived = self._read_phrases(learn)
-                cells.read_row.compiled(self.reader, x, derived, TRUSTING)
+            if self.new_words:
+                self.read_new_words(learn)
             else:
                 self._read_slowly(x, learn)
 
@@ -109,26 +111,31 @@ class Schema(Columns):
         derived = self._pack_derived(plain.derived, learn)
         cells.read_row.compiled(self.reader, plain.x, derived, TRUSTING)
 
-    def _read_phrases(self, learn: bool) -> bytes:
-        """The columns of the texts that were all that the kernels didn't know of a row."""
-        phrases = self._phrases
-        names = sorted(phrases, key=natural_order) if len(phrases) > 1 else phrases
+    def read_new_words(self, learn: bool) -> None:
+        """Finish reading a row of which the kernels knew all but some words."""
+        reader, found = self.reader, Packed("H")
+        row = reader.columns, reader.values  # new columns may replace these arrays
+        pairs = sorted(itertools.batched(self.new_words, 2, strict=True), key=_order_of_name)
+        self.new_words.clear()
         try:
-            derived = {(n, phrases[n]): self.columns_of(n, phrases[n], learn) for n in names}
+            for name, word in pairs:
+                if (column := self.word(name, word, learn)) >= 0:
+                    found.append(column)
+                    reader.vocabulary.add(self.places[name], word, column)
         finally:
             self._index_columns()
-        return self._pack_derived(derived, learn)
+        cells.add_cells.compiled(reader, *row, found.tobytes())
 
     def _pack_derived(self, derived: dict[tuple[Hashable, str], list[int]], learn: bool) -> bytes:
-        """Pack the columns of a row's strings, and keep those of its short texts at hand."""
+        """Pack the columns of a row's strings, and cache those of a feature's only sentence."""
         parts = []
         for (name, string), columns in derived.items():
             parts.append(packed := _pack(columns))
-            if learn and len(string) <= LONGEST_PHRASE and self.gives_words(name, string):
+            is_cached = learn and len(string) <= LONGEST_SENTENCE and not self.is_text(name)
+            if is_cached and self.gives_words(name, string):
                 known = self._known[name]
-                if len(known) >= MAX_PHRASES:
-                    known.clear()
-                known[string] = packed
+                if len(known) < MAX_SENTENCES:
+                    known[string] = packed
         return b"".join(parts)
 
     def last_row(self) -> Rows:
@@ -178,22 +185,20 @@ class Schema(Columns):
         if isinstance(batch, list) or batch.kinds.any():
             n_cells *= 2  # strings and times give several, and memory that isn't touched is free
         ends, columns, values = np.zeros(size + 1, np.int64), _ints(n_cells), np.empty(n_cells)
-        row, n_places, table, derived = 0, -1, _NO_TABLE, None
+        row, n_places, table = 0, -1, _NO_TABLE
         while True:
             if isinstance(batch, Table) and n_places != len(self.places):
                 n_places = len(self.places)
                 places = np.array([self.places.get(name, -1) for name in batch.names], np.int32)
                 table = *batch[1:6], places
             out = ends, columns, values
-            row = cells.read_rows.compiled(
-                reader, batch if dicts else None, table, out, row, derived, mode
-            )
+            row = cells.read_rows.compiled(reader, batch if dicts else None, table, out, row, mode)
             if row == size:
                 return Rows(ends, columns[: ends[-1]], values[: ends[-1]])
-            derived = self._read_phrases(learn) if self._phrases else None
-            if derived is not None:
-                continue
-            self.read(batch[row] if isinstance(batch, list) else batch.row(row), learn)
+            if self.new_words:
+                self.read_new_words(learn)
+            else:
+                self.read(batch[row] if isinstance(batch, list) else batch.row(row), learn)
             start = ends[row]
             row, stop = row + 1, start + reader.size
             if stop > len(values):
@@ -205,10 +210,11 @@ class Schema(Columns):
     def _reindex(self) -> None:
         # The kernels hold handles of these dicts, so they must see no features until all is set.
         self.reader.n_places, self.reader.places = 0, _NOTHING
-        self._phrases.clear()
+        self.new_words.clear()
         self.places: dict[Hashable, int] = {}
         self._names: list[Hashable] = []  # by place
         self.reader.order[:] = 0
+        self.reader.vocabulary.clear()
         self.seasons: list[int] = []  # the columns that hold one
         self._known: dict[Hashable, dict[str | float, bytes]] = {}
         self.reader.n_indexed = -1  # columns
@@ -230,20 +236,22 @@ class Schema(Columns):
 
     def _index_columns(self) -> None:
         """Index the columns that were added, and the features that have changed."""
-        reader, n_columns = self.reader, len(self.columns)
-        if n_columns == self.reader.n_indexed and not self._changed:
+        reader, n_columns, n_indexed = self.reader, len(self.columns), self.reader.n_indexed
+        if n_columns == n_indexed and not self._changed:
             return
-        reader.n_places, reader.places = 0, _NOTHING
-        n_added = n_columns - max(self.reader.n_indexed, 0)
-        added = list(itertools.islice(reversed(self.columns.items()), n_added))
+        added = [*itertools.islice(reversed(self.columns.items()), n_columns - max(n_indexed, 0))]
         names = [
             (name, part) if name is None and part is not None else name
-            for (name, part), _ in added[::-1]
+            for (name, part), _ in reversed(added)
             if not (type(part) is tuple and part[0] == "word" and name in self.places)
         ]
         names += self._changed
-        if n_columns >= MAX_COLUMNS > self.reader.n_indexed:
+        if n_columns >= MAX_COLUMNS > n_indexed:
             names += self.places
+        if not names and 0 <= n_indexed < n_columns <= reader.first_id:  # only words, and they fit
+            reader.n_indexed = n_columns
+            return
+        reader.n_places, reader.places = 0, _NOTHING
         for name in (names := list(dict.fromkeys(names))):
             if name not in self.places:
                 self._names[len(self.places) :] = [name]
@@ -254,10 +262,8 @@ class Schema(Columns):
         for (name, part), column in added:
             if part == ("calendar", CALENDAR[-1]):
                 self.seasons.append(column)
-            if isinstance(part, str) and not self.is_text(name):
+            if isinstance(part, str):
                 self._known[name][digest_in(part) or part] = _pack([column])
-        for name in filter(self.is_text, self._changed):
-            self._known.get(name, {}).clear()  # its categories now give words too
         reader.clock_unit = self.clock_unit or 1.0
         reader.clock_calendar = self.columns.get((self.clock, ("calendar", CALENDAR[0])), -1)
         reader.value_column = self.columns.get((self.value, None), -1)
@@ -277,37 +283,44 @@ class Schema(Columns):
             reader.grow({"spread": spread, "marks": spread // 64 + 1}).first_id = first_id
 
     def _describe(self, name: Any) -> tuple[int, ...]:
-        shared = type(name) is tuple and name[0] is None and name in self.columns
+        if type(name) is tuple and name[0] is None and name in self.columns:  # a shared column
+            return _feature(name, number=self.columns[name], asks=True)
         is_number = self.is_number(name) or self.is_clock(name)
         has_room = self.n_categories.get(name, 0) < self.max_categories
         overflows = len(self.columns) >= MAX_COLUMNS if has_room else self.shares
         is_dated = self.has_calendar(name) and name not in self.dated_once
         is_probability = name is not None and name == self.base_score
         is_special = name in self.lone or self.is_clock(name) or is_probability
-        fields = {
-            "number": self.columns.get(name if shared else (name, None), -1),
-            "calendar": self.columns.get((name, ("calendar", CALENDAR[0])), -1),
-            "id": CLOCK if self.is_clock(name) else self.ids.get(name, -1),
-            "lone": self.lone.get(name, -1),
-            "is_number": is_number,
-            "is_plain": self.is_number(name) and not is_special,
-            "is_probability": is_probability,
-            "has_codes": self.has_codes(name),
-            "takes_dates": self.takes_dates(name),
-            "counts_times": self.entities is not None and not is_dated,
-            "asks": is_number or overflows,
-            "has_room": has_room,
-            "is_text": name in self.texts and self.is_text(name) and not is_number,
-            "has_words": name in self.texts,
-            "may_be_text": self.may_be_text(name),
-            "has_digests": name in self.hidden,
-            "has_zero": name in self.zeroed,
-            "known": handle(
-                self._known.setdefault(name, {}) if self.has_strings(name) else _NOTHING
-            ),
-            "name": handle(name),
-        }
-        return tuple(fields.get(field, 0) for field in FEATURE.names or ())
+        return _feature(
+            name,
+            number=self.columns.get((name, None), -1),
+            calendar=self.columns.get((name, ("calendar", CALENDAR[0])), -1),
+            id=CLOCK if self.is_clock(name) else self.ids.get(name, -1),
+            lone=self.lone.get(name, -1),
+            is_number=is_number,
+            is_plain=self.is_number(name) and not is_special,
+            is_probability=is_probability,
+            has_codes=self.has_codes(name),
+            takes_dates=self.takes_dates(name),
+            counts_times=self.entities is not None and not is_dated,
+            asks=is_number or overflows,
+            has_room=has_room,
+            is_text=name in self.texts and self.is_text(name),
+            has_words=name in self.texts,
+            may_be_text=self.may_be_text(name),
+            has_digests=name in self.hidden,
+            has_zero=name in self.zeroed,
+            known=handle(self._known.setdefault(name, {}) if self.has_strings(name) else _NOTHING),
+        )
+
+
+def _order_of_name(pair: tuple[Any, ...]) -> tuple[Any, ...]:
+    return natural_order(pair[0])
+
+
+def _feature(name: Hashable, **fields: int) -> tuple[int, ...]:
+    """A `FEATURE` record."""
+    return tuple((_BLANK | fields | {"name": handle(name)}).values())
 
 
 def _legacy_meaning(value: Any) -> Meaning:

@@ -21,14 +21,22 @@ def words(text: str) -> list[str]:
     >>> words("Gift cards, gift cards again!"), words("退款申请")
     (['gift', 'cards', 'gift', 'cards', 'again'], ['退款', '款申', '申请'])
     """
+    return [word for word in spaced(text).decode().split(" ") if word]
+
+
+def spaced(text: str) -> bytes:
+    """The words in UTF-8, with one or more spaces between them. Kernels read this form."""
     text = text[:MAX_LETTERS]
     if text.isascii():
-        found = text.encode().translate(_ASCII).decode().split()
+        line = text.encode().translate(_ASCII)
     else:
         found = []
         for run, word in _RUNS.findall(unicodedata.normalize("NFKC", text).casefold()):
             found += [word] if word else [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
-    return found if len(found) <= MAX_WORDS else list(dict.fromkeys(found))[:MAX_WORDS]
+        line = " ".join(found).encode()
+    if len(line) > 2 * MAX_WORDS and len(every := line.split()) > MAX_WORDS:
+        return b" ".join([*dict.fromkeys(every)][:MAX_WORDS])
+    return line
 
 
 def is_sentence(text: str) -> bool:

@@ -22,7 +22,8 @@ _NAIVE_EPOCH = dt.datetime(1970, 1, 1)
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?\s*")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 # Every row may hold a time, and these spare the slower methods of a named tuple and of pandas.
-_new, _minus = tuple.__new__, dt.datetime.__sub__
+_new, _minus, _offset = tuple.__new__, dt.datetime.__sub__, dt.datetime.utcoffset
+_YEAR_2 = (dt.datetime(2, 1, 1) - _NAIVE_EPOCH).total_seconds()
 _NAMES = uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address
 
 Key = tuple[Hashable, str | None]
@@ -42,10 +43,14 @@ def meaning(value: Any) -> Meaning:
 
     A value that can't be used raises a `TypeError`.
     """
-    if type(value) is dt.datetime and value.tzinfo is None:
-        return _new(Moment, ((value - _NAIVE_EPOCH).total_seconds(), 0.0))
+    if isinstance(value, dt.datetime):
+        if (offset := _offset(value)) is not None:
+            return _new(Moment, (_minus(value, _EPOCH).total_seconds(), offset.total_seconds()))
+        since = _minus(value, _NAIVE_EPOCH).total_seconds()
+        is_gap = since < _YEAR_2 and value != value  # pandas' NaT passes for a time in the year 1
+        return None if is_gap else _new(Moment, (since, 0.0))
     if isinstance(value, dt.date):
-        return _moment(value)
+        return Moment((value - _EPOCH.date()).total_seconds(), 0.0)
     if type(value) is float:
         return value if value == value else None
     if isinstance(value, enum.Enum):
@@ -64,20 +69,10 @@ def meaning(value: Any) -> Meaning:
     return None if is_missing(value) else _unusual(value)
 
 
-def _moment(time: Any) -> Moment | None:
-    if not isinstance(time, dt.datetime):
-        return Moment((time - _EPOCH.date()).total_seconds(), 0.0)
-    if time != time:
-        return None
-    if time.tzinfo is None or (offset := time.utcoffset()) is None:
-        return _new(Moment, (_minus(time, _NAIVE_EPOCH).total_seconds(), 0.0))
-    return _new(Moment, (_minus(time, _EPOCH).total_seconds(), offset.total_seconds()))
-
-
 def _unusual(value: Any) -> Meaning:
     if isinstance(value, np.datetime64):
         time = value.item()
-        return _moment(time) if isinstance(time, dt.date) else Moment(float(seconds(value)), 0.0)
+        return meaning(time) if isinstance(time, dt.date) else Moment(float(seconds(value)), 0.0)
     if isinstance(value, dt.time):
         value = dt.datetime.combine(_EPOCH, value, dt.UTC) - _EPOCH
     if isinstance(value, dt.timedelta):
@@ -92,7 +87,7 @@ def _unusual(value: Any) -> Meaning:
         if isinstance(value, pandas.Interval):
             return str(value)
         if isinstance(value, pandas.Period):
-            return _moment(value.start_time)
+            return meaning(value.start_time)
     raise TypeError(type(value).__name__)
 
 
@@ -168,7 +163,8 @@ def read_time(text: str) -> dt.datetime | None:
 def read_date(text: str) -> Moment | str:
     """The time that a text spells, if it starts with a date as plain as 2026-05-01; or the text."""
     time = read_time(text) if _DATE.match(text) else None
-    return (time and _moment(time)) or text
+    moment = meaning(time) if time else None
+    return moment if isinstance(moment, Moment) else text
 
 
 def seconds(times: Any) -> Any:

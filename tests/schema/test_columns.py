@@ -127,6 +127,16 @@ def test_new_phrases_get_the_cells_that_the_long_way_gives(max_columns, monkeypa
     assert quick.columns == slow.columns == listed.columns == framed.columns
 
 
+def test_a_full_cache_of_words_changes_no_cell(monkeypatch):
+    monkeypatch.setattr("rbsrisea._schema.vocabulary.MAX_SLOTS", 8)
+    rng, words = np.random.default_rng(0), [*"abcdefghij", "naïve", "snake_case", "退款", "☃"]
+    quick, slow = Schema("auto", "auto"), Schema("auto", "auto")
+    for _ in range(100):
+        x = {name: " ".join(rng.choice(words, 6)) for name in "ab"}
+        assert encode_row(quick, x, True) == encode_row(slow, MappingProxyType(x), True)
+    assert len(quick.reader.vocabulary.slots) == 8
+
+
 def test_a_bad_row_teaches_none_of_its_words():
     schema = Schema("auto", "auto")
     schema.read({"note": "one two three four", "n": 1}, learn=True)
