@@ -88,6 +88,7 @@ class Queue(Struct):
     receipt: int = scratch()  # of the latest label
     has_warned: int = scratch()  # that rows are being dropped
     turns: np.ndarray = scratch("i1", "turns")  # the labels that were learned, as far as they fit
+    turn_serials: np.ndarray = scratch("i8", "turns")  # their rows
     n_turns: int = scratch()
 
     def make_room(self, example: Example) -> None:
@@ -277,6 +278,7 @@ def finish(queue: Queue, slot: int, example: Example) -> None:
     if own["label"] != NO_CLASS:
         if queue.n_turns < len(queue.turns):
             queue.turns[queue.n_turns] = own["label"]
+            queue.turn_serials[queue.n_turns] = own["serial"]
         queue.n_turns += 1
     queue.allowance -= 1
     queue.urgent, queue.corrected = NO_SLOT, NO_CLASS

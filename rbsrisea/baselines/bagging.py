@@ -18,7 +18,7 @@ class _ResampledBagging(Classifier):
     """Each member learns each row a Poisson number of times, at a rate that evens the classes."""
 
     def __init__(
-        self, model: Any = None, n_models: int = 10, decay: float = 0.9, seed: int | None = None
+        self, model: Any = None, n_models: int = 10, decay: float = 0.99, seed: int | None = None
     ) -> None:
         usable = model is None or (hasattr(model, "learn_one") and not isinstance(model, type))
         require("model", model, usable, "a River classifier, or None")
@@ -90,7 +90,8 @@ class OOB(_ResampledBagging):
     n_models
         The members, whose probabilities are averaged.
     decay
-        Class sizes fade by this factor with each row.
+        Class sizes fade by this factor with each row. The paper's 0.9 remembers about ten rows, too
+        few to measure a rare class, which is then oversampled too little.
     seed
         Makes the results repeatable.
     """

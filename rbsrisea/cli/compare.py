@@ -6,15 +6,18 @@ from typing import Annotated, Any
 import typer
 
 from rbsrisea._base.params import require
+from rbsrisea._base.spans import parse_span
 from rbsrisea.cli import models, options
 from rbsrisea.cli.groups import Settings
 from rbsrisea.cli.summary import print_against, print_facts, print_notices, print_table
 from rbsrisea.cli.terminal import err, out, print_json, printable, progress_bar
+from rbsrisea.evaluate.feed import stream_name
 from rbsrisea.evaluate.measures import (
     BUDGET,
     EPISODES,
     FADING,
     GAINS,
+    RANKED_RECOGNITION,
     SCORES,
     VALUE,
     WINDOWED,
@@ -23,11 +26,23 @@ from rbsrisea.evaluate.measures import (
 from rbsrisea.evaluate.prepare import warm_up
 lazy from rbsrisea import report
 lazy from rbsrisea.evaluate import Comparison, grid
-lazy from rbsrisea.report.tables import by_stream, cells, holm, mean_ranks, overview
+lazy from rbsrisea.report.tables import (
+    by_stream,
+    cells,
+    holm,
+    mean_ranks,
+    overview,
+    threshold_free_verdict,
+)
 
 CONCEPT_MEASURES = ("recognised", "detection_delay", "recovery_time")
 ASKED = BUDGET | VALUE | EPISODES | GAINS  # the scores that only an option brings
-CHOICES = f"{', '.join(SCORES | ASKED)}; or window_gmean, fading_gmean and the like"
+RANKING = [*SCORES, *ASKED, *RANKED_RECOGNITION]
+CHOICES = f"{', '.join(RANKING)}; or window_gmean, fading_gmean and the like"
+
+
+def _tuning(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Tuning")
 
 
 def compare(
@@ -50,6 +65,20 @@ def compare(
     control: Annotated[
         str | None, typer.Option(help="The model that Holm's test holds against the others.")
     ] = None,
+    stream_delay: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="One stream's own --delay, as elec2=48. Repeatable.", rich_help_panel="Late labels"
+        ),
+    ] = None,
+    tune: Annotated[
+        float, _tuning("Tune each model for --metric on so many first rows, or a share below 1.")
+    ] = 0,
+    trials: Annotated[int, _tuning("The settings that each model may try.")] = 10,
+    grids: Annotated[
+        list[str] | None,
+        _tuning("A model's values to try, as 'UCB(ratio=[0.4, 1])'. Repeatable.", "--grid"),
+    ] = None,
     positive: options.Positive = None,
     window: options.Window = None,
     limit: options.Limit = None,
@@ -65,10 +94,11 @@ def compare(
     plot: Annotated[
         Path | None, typer.Option(help="Draw one stream's scores, or the ranks over several.")
     ] = None,
+    smooth: options.Smooth = 1,
     as_json: options.Json = False,
 ) -> None:
     """Run models on streams under several seeds, and test whether they differ."""
-    require("--metric", metric, metric in SCORES | ASKED | WINDOWED | FADING, f"one of {CHOICES}")
+    require("--metric", metric, metric in [*RANKING, *WINDOWED, *FADING], f"one of {CHOICES}")
     needs = {
         "budget": metric.startswith("budget_") and metric not in GAINS,
         "value": "value" in metric,
@@ -87,6 +117,8 @@ def compare(
     require("--control", control, control in [None, *names], f"one of {', '.join(names)}")
     sources = options.open_streams(streams, reading)
     protocol = options.find_arrival(arrival | alerts | scoring, sources)
+    if stream_delay:
+        protocol["delay"] = _delays(stream_delay, protocol["delay"], sources)
     line_up = models.with_kinds(line_up, options.find_kinds(kinds, sources))
     line_up = models.with_value(line_up, protocol.get("value"))
     for learner in line_up.values():
@@ -96,6 +128,10 @@ def compare(
             line_up,
             sources,
             seeds=seeds,
+            tune=options.rows_or_share(tune),
+            trials=trials,
+            tune_metric="gmean" if metric in RANKED_RECOGNITION else metric,
+            grids=models.read_grids(grids or [], names),
             n_jobs=jobs,
             cache=folder and folder / "cache",
             progress=lambda done, total: update(done, done / total),
@@ -106,16 +142,27 @@ def compare(
         )
     if not comparison.streams:
         raise ValueError(f"every run failed; the first was {comparison.failures[0]}")
-    control = control if control in comparison.models else None  # all its runs may have failed
+    # All its runs may have failed, or the metric may not apply to it.
+    control = control if control in comparison.table(metric) else None
     print_notices(comparison.notices)
     if as_json:
         print_json(_plain(comparison, metric, control))
     else:
         _print(comparison, metric, control)
-    _write(comparison, metric, control, folder, plot)
+    _write(comparison, metric, control, folder, plot, smooth)
     for run in comparison.failures:
         err.print(f"Failed: {printable(run)}", style="red")
     raise typer.Exit(1 if comparison.failures else 0)
+
+
+def _delays(texts: list[str], usual: Any, sources: list[Any]) -> dict[str, Any]:
+    named = grid.by_name((stream_name(source), source) for source in sources)
+    delays = dict.fromkeys(named, usual)
+    for text in texts:
+        name, _, delay = text.rpartition("=")
+        require("--stream-delay", text, name in named, f"NAME=DELAY for one of {', '.join(named)}")
+        delays[name] = options.find_arrival({"delay": parse_span(delay)}, [named[name]])["delay"]
+    return delays
 
 
 def _print(comparison: Comparison, metric: str, control: str | None) -> None:
@@ -123,7 +170,7 @@ def _print(comparison: Comparison, metric: str, control: str | None) -> None:
     streams = "; ".join(f"{r.stream_name} ({r.n_rows:,} rows, {r.scored})" for r in firsts)
     seeds = len({run.seed for run in comparison.runs})
     cell = f"{seeds}; cells are means with their 95% interval" if seeds > 1 else "1"
-    print_facts({"Streams": streams, "Seeds": cell, "Labels": comparison.labels})
+    print_facts({"Streams": streams, "Seeds": cell} | comparison.conditions)
     tables = {
         "": overview(comparison, comparison.streams[0] if len(firsts) == 1 else None, metric),
         "Concepts": cells(comparison, measures=CONCEPT_MEASURES).T,
@@ -144,6 +191,8 @@ def _print(comparison: Comparison, metric: str, control: str | None) -> None:
     out.print()
     verdict = comparison.significance(metric) or "A test needs more models, seeds or streams."
     out.print(printable(f"Ranks are by {heading(metric)}. {verdict}"))
+    if other := threshold_free_verdict(comparison, metric):
+        out.print(printable(other))
 
 
 def _plain(comparison: Comparison, metric: str, control: str | None) -> dict[str, Any]:
@@ -151,6 +200,7 @@ def _plain(comparison: Comparison, metric: str, control: str | None) -> dict[str
     found = comparison.significance(metric)
     return {
         "labels": comparison.labels,
+        "conditions": comparison.conditions,
         "metric": metric,
         "positive": {name: comparison.results(name)[0].positive for name in comparison.streams},
         "summary": {model: line.unstack().to_dict("index") for model, line in summary.iterrows()},
@@ -176,12 +226,14 @@ def _write(
     control: str | None,
     folder: Path | None,
     plot: Path | None,
+    smooth: int,
 ) -> None:
     if folder:
-        report.write_all(comparison, folder, metric, control)
+        report.write_all(comparison, folder, metric, control, smooth)
         err.print(f"The report is in {printable(folder / 'report.html')}")
     if plot and len(comparison.streams) > 1:
         report.save_figure(report.plot_ranks(comparison, metric), plot)
     elif plot:
         results = comparison.results(comparison.streams[0])
-        report.save_figure(report.plot_run(results, report.page.drawable(metric)), plot)
+        figure = report.plot_run(results, report.page.drawable(metric), smooth=smooth)
+        report.save_figure(figure, plot)

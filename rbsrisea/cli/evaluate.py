@@ -39,6 +39,7 @@ def evaluate(
     limit: options.Limit = None,
     seed: options.Seed = 1,
     plot: options.Plot = None,
+    smooth: options.Smooth = 1,
     as_json: options.Json = False,
 ) -> None:
     """Predict each row of a stream before learning it, and print the scores and concepts."""
@@ -67,7 +68,7 @@ def evaluate(
     warn_of_labels(result.classes)
     print_notices(result.notices)
     if plot:
-        report.save_figure(report.plot_run(result), plot)
+        report.save_figure(report.plot_run(result, smooth=smooth), plot)
     if as_json:
         taken = getattr(result.model, "feature_kinds", None)
         more = {"recalls": list(result.recalls.values()), "feature_kinds": taken}

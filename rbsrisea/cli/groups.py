@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from rbsrisea._base.spans import parse_span
-from rbsrisea.cli.options import Drop, Target
+from rbsrisea.cli.options import Drop, Target, parse_threshold, rows_or_share
 
 Settings = dict[str, Any]
 
@@ -117,10 +117,15 @@ def scoring(
     against: Annotated[
         str | None, _scored("A column with a logged score, to compare the model with.")
     ] = None,
+    threshold_rule: Annotated[
+        str | None,
+        _scored("Decide for every model by one rule: gmean, f1 or a probability (0.5)."),
+    ] = None,
 ) -> Settings:
     """The arguments of `prequential` that say which rows are scored and learned."""
-    rows = int(warm_up) if float(warm_up).is_integer() else warm_up
-    return {"warm_up": rows, "budget": budget, "label_share": label_share, "against": against}
+    rule = threshold_rule and parse_threshold(threshold_rule)
+    given = {"budget": budget, "label_share": label_share, "against": against}
+    return {"warm_up": rows_or_share(warm_up), "threshold_rule": rule} | given
 
 
 _GROUPS: dict[str, Callable[..., Settings]] = {

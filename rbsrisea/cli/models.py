@@ -8,6 +8,7 @@ from typing import Any
 
 lazy from river import forest, imblearn
 
+from rbsrisea._base.params import require
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.evaluate.learners import as_learner, is_model, with_parameters
 
@@ -87,6 +88,17 @@ def short_name(text: str) -> str:
     """What a model is called in the output: without its import path, with its parameters."""
     name, bracket, parameters = text.partition("(")
     return _proper_name(re.split("[.:]", name)[-1]) + bracket + parameters
+
+
+def read_grids(texts: list[str], names: list[str]) -> dict[str, Any]:
+    """From `UCB(ratio=[0.4, 1])`, a grid for each of the models `names` that is a UCB."""
+    grids: dict[str, Any] = {}
+    for text in texts:
+        kind, grid = _parse(short_name(text))
+        found = [name for name in names if re.split(r" ?\(", name)[0] == kind]
+        require("--grid", text, bool(found), f"for one of {', '.join(names)}")
+        grids |= dict.fromkeys(found, grid)
+    return grids
 
 
 def _proper_name(text: str) -> str:

@@ -34,6 +34,7 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same res
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
 Plot = Annotated[Path | None, typer.Option(help="Draw the run to this PNG, SVG or PDF file.")]
 Window = Annotated[int | None, typer.Option(min=1, help="Rows per window of scores.")]
+Smooth = Annotated[int, typer.Option(min=1, help="Draw each point as a mean of so many windows.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Stop after so many rows.")]
 
 
@@ -42,6 +43,10 @@ def parse_threshold(text: str) -> str | float:
         return float(text)
     except ValueError:
         return text
+
+
+def rows_or_share(number: float) -> float:
+    return int(number) if float(number).is_integer() else number
 
 
 def check_budget(threshold: str | None, clock: Any) -> None:

@@ -15,6 +15,7 @@ from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.evaluate import Result
 from rbsrisea.evaluate.events import event_table
 from rbsrisea.evaluate.measures import MEASURES, show
+from rbsrisea.evaluate.thresholds import describe_rule
 
 GAP = 2
 MAX_LISTED = 12
@@ -135,6 +136,8 @@ def understood(result: Result, stream: Any, hidden: Collection[Any] = ()) -> dic
     if summary and summary.rows != result.n_rows:
         facts["Missing cells"] += f", in the {summary.rows:,} rows read"
     facts["Labels"] = result.labels
+    if (rule := result.protocol["threshold_rule"]) is not None:
+        facts["Decisions"] = describe_rule(rule)
     if rows := result.protocol["warm_up"]:
         facts["Warm-up"] = f"{rows:,} rows, learned but not scored"
     if result.periods:

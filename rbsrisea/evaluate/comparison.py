@@ -3,6 +3,7 @@
 import dataclasses
 import html
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,22 @@ from scipy import stats
 from rbsrisea._base.params import require
 from rbsrisea.evaluate import significance
 from rbsrisea.evaluate.cells import Run
-from rbsrisea.evaluate.measures import COSTS, FADING, LOSSES, MEASURES, SCORES, WINDOWED, bounds
+from rbsrisea.evaluate.learners import plain
+from rbsrisea.evaluate.measures import (
+    COSTS,
+    FADING,
+    LOSSES,
+    MEASURES,
+    RANKED_RECOGNITION,
+    SCORES,
+    THRESHOLD_FREE,
+    WINDOWED,
+    bounds,
+)
 from rbsrisea.evaluate.result import Result
 from rbsrisea.evaluate.significance import ALPHA, Significance
+from rbsrisea.evaluate.thresholds import describe_rule
+from rbsrisea.evaluate.tuning import describe_tuning
 
 ENOUGH_STREAMS = 5
 KEYS = ["model", "stream", "seed"]
@@ -24,13 +38,15 @@ KEYS = ["model", "stream", "seed"]
 class Comparison:
     """The runs of `compare`. `labels` says how labels reached the models.
 
-    A `metric` is any measure of `to_frame` but those of recognition, such as `"gmean"`,
-    `"window_gmean"` or `"fading_gmean"`. After a `sweep`, `settings` has each model's parameters.
+    A `metric` is a measure of `to_frame`, such as `"gmean"`, `"window_gmean"` or `"recognised"`.
+    After a `sweep`, `settings` has each model's parameters. With `tune`, `tuning` has the settings
+    that each model tried, and `to_frame` those that each run chose.
     """
 
     runs: list[Run]
     labels: str
     settings: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    tuning: dict[str, Any] | None = None
 
     @property
     def failures(self) -> list[Run]:
@@ -53,6 +69,16 @@ class Comparison:
         return list(dict.fromkeys(found or SCORES))
 
     @property
+    def conditions(self) -> dict[str, str]:
+        """In words: how labels came, who set the thresholds, and whether models were tuned."""
+        rules = [run.result.protocol.get("threshold_rule") for run in self.runs if run.result]
+        return {
+            "Labels": self.labels,
+            "Decisions": describe_rule(rules[0] if rules else None),
+            "Tuning": describe_tuning(self.tuning),
+        }
+
+    @property
     def protocol(self) -> dict[str, Any]:
         """What it takes to repeat the comparison, as plain data."""
         finished = [run.result for run in self.runs if run.result]
@@ -60,6 +86,7 @@ class Comparison:
         return {
             **(finished[0].protocol if finished else {}),
             "labels": self.labels,
+            "tuning": self.tuning and plain(self.tuning),
             "seeds": list(dict.fromkeys(run.seed for run in self.runs)),
             "streams": {
                 name: {"rows": first.n_rows, "scored": first.scored, "window": first.window}
@@ -89,10 +116,12 @@ class Comparison:
         return [run.result for run in self.runs if run.result and run.stream == stream]
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per run, with any swept parameters, every measure, and the error if it failed."""
+        """A row per run, with any swept or tuned parameters, every measure, and any error."""
         frame = self._frame()
         swept = pd.DataFrame([self.settings.get(run.model, {}) for run in self.runs])
         swept = swept.rename(columns={"model": "base_model"})
+        if self.tuning:
+            swept["tuned"] = [run.tuned for run in self.runs]
         return pd.concat([frame[KEYS], swept, frame.drop(columns=KEYS)], axis=1)
 
     def _frame(self) -> pd.DataFrame:
@@ -129,8 +158,7 @@ class Comparison:
 
     def table(self, metric: str = "gmean") -> pd.DataFrame:
         """One metric's means over seeds, with a row per stream and a column per model."""
-        self.check_metric(metric)
-        runs = self._shared()
+        runs = self._measured(metric)
         means = runs.groupby(["stream", "model"])[metric].mean().unstack()
         return means.reindex(index=runs.stream.unique(), columns=runs.model.unique())
 
@@ -146,15 +174,24 @@ class Comparison:
         """Holm's test of each model against a control, by default the first.
 
         `wins`, `ties` and `losses` are the control's, over the streams' means to three decimals.
+        `difference` is the control's mean minus the model's, with a 95% interval from `low` to
+        `high`. `effect_size` is the rank-biserial correlation, and positive if the control leads.
         """
         blocks = self._blocks(metric)
-        control = self.models[0] if control is None else control
+        control = blocks.columns[0] if control is None else control
         require("control", control, control in blocks, f"one of {', '.join(blocks)}")
         means = _undefined_last(self.table(metric).round(3) * self.direction(metric))
         signs = np.sign(means.rsub(means[control], axis=0))
         record = {"wins": signs > 0, "ties": signs == 0, "losses": signs < 0}
-        found = significance.holm(blocks, control, self._evidence(metric))
-        return found.assign(**{k: v.sum() for k, v in record.items()})
+        evidence, values = self._evidence(metric), self._observations(metric)
+        found = significance.holm(blocks, control, evidence)
+        effects = [
+            significance.mean_gap(values[control] - values[name], evidence.loc[name, control])
+            | {"effect_size": significance.rank_biserial(blocks[control] - blocks[name])}
+            for name in found.index
+        ]
+        found = found.assign(**{name: won.sum() for name, won in record.items()})
+        return found.join(pd.DataFrame(effects, found.index))
 
     def direction(self, metric: str) -> int:
         """1 where higher is better, and −1 where lower is."""
@@ -162,7 +199,14 @@ class Comparison:
         return -1 if metric in LOSSES or metric in own else 1
 
     def check_metric(self, metric: str) -> None:
-        names = [*self.scores, *COSTS]
+        each = (run.result.measures for run in self.runs if run.result)
+        measured = {name for own in each for name, value in own.items() if not math.isnan(value)}
+        if metric in RANKED_RECOGNITION and metric not in measured:
+            raise ValueError(
+                f"no run measured {metric}: it needs a stream whose true concepts are known and "
+                "recur, and a model that announces concepts or counts its members"
+            )
+        names = [*self.scores, *COSTS, *filter(measured.__contains__, RANKED_RECOGNITION)]
         expected = f"one of {', '.join(names)}, or a score after window_ or fading_"
         require("metric", metric, metric in [*names, *WINDOWED, *FADING], expected)
 
@@ -176,17 +220,30 @@ class Comparison:
         finished = runs.groupby(["stream", "seed"]).model.transform("size")
         return runs[finished == runs.model.nunique()]
 
-    def _blocks(self, metric: str) -> pd.DataFrame:
-        """A column per model, higher being better, and a row per stream or, for few, per run."""
+    def _measured(self, metric: str) -> pd.DataFrame:
+        """The shared runs, without the models and streams to which the metric doesn't apply."""
         self.check_metric(metric)
         runs = self._shared()
+        if metric not in RANKED_RECOGNITION:
+            return runs
+        found = [run for run in self.runs if run.result and metric in run.result.measures]
+        models, streams = {run.model for run in found}, {run.stream for run in found}
+        return runs[runs.model.isin(models) & runs.stream.isin(streams)]
+
+    def _blocks(self, metric: str) -> pd.DataFrame:
+        """The observations as the tests take them: higher is better, and none is undefined."""
+        return _undefined_last(self._observations(metric) * self.direction(metric))
+
+    def _observations(self, metric: str) -> pd.DataFrame:
+        """A column per model, and a row per stream or, for few streams, per distinct run."""
+        runs = self._measured(metric)
         table = runs.pivot(index=["stream", "seed"], columns="model", values=metric)
-        table = table[runs.model.unique()] * self.direction(metric)
+        table = table[runs.model.unique()]
         if runs.stream.nunique() >= ENOUGH_STREAMS:
             table = table.groupby("stream").mean()
         elif metric not in COSTS:
             table = table[~_repeats(self._outcomes(runs))]
-        return _undefined_last(table)
+        return table
 
     def _outcomes(self, runs: pd.DataFrame) -> pd.DataFrame:
         """By stream and seed, a number for each model that is equal where its runs scored alike."""
@@ -199,7 +256,7 @@ class Comparison:
         blocks = self._blocks(metric)
         shares = pd.DataFrame(1.0, blocks.columns, blocks.columns)
         if blocks.index.nlevels > 1 and metric not in COSTS:
-            outcomes = self._outcomes(self._shared()).loc[blocks.index]
+            outcomes = self._outcomes(self._measured(metric)).loc[blocks.index]
             repeaters = [name for name in outcomes if _repeats(outcomes[[name]]).any()]
             for a, b in itertools.combinations(repeaters, 2):
                 shares.loc[a, b] = shares.loc[b, a] = 1 - _repeats(outcomes[[a, b]]).mean()
@@ -210,8 +267,10 @@ class Comparison:
         means = means.reindex(columns=[*self.scores, "window_gmean", "fading_gmean", *COSTS]).T
         if self.streams:
             means["(no change)"] = self.no_change()
-        notes = [f"Labels came {self.labels}.", *self.notices]
-        notes += [f"G-mean: {found}" for found in [self.significance()] if found]
+        notes = [f"{name}: {text}." for name, text in self.conditions.items()] + self.notices
+        for name in "gmean", THRESHOLD_FREE:
+            if name in self.scores and (found := self.significance(name)):
+                notes.append(f"{SCORES[name]}: {found}")
         return means.round(3), notes + [f"Failed: {run}" for run in self.failures]
 
     def __repr__(self) -> str:
@@ -225,7 +284,7 @@ class Comparison:
 
 
 def _line(run: Run) -> dict[str, Any]:
-    line = {name: value for name, value in vars(run).items() if name != "result"}
+    line = {name: value for name, value in vars(run).items() if name not in ("result", "tuned")}
     return line | (run.result.measures if run.result else {})
 
 

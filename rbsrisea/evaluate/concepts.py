@@ -21,8 +21,8 @@ RECOGNITION = {
     "false_alarms": "False alarms",
     "recovery_time": "Recovery time (rows)",
     "members_per_drift": "Members trained per drift",
-    "members_per_new": "… to a new concept",
-    "members_per_recurrence": "… to a recurring one",
+    "members_per_new": "Members per new concept",
+    "members_per_recurrence": "Members per recurrence",
 }
 RECOVERY_SPAN = 200
 RECOVERED = 0.9

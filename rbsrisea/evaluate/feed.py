@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -18,6 +19,11 @@ Keyed = tuple[Any, Any, list[dict[str, Any]] | None]  # and the keywords, if the
 BATCH_ROWS = 10_000
 BATCH_CELLS = 1_000_000  # a narrow table's batches are longer
 HEAD_ROWS = 4_000
+_ENDINGS = re.compile(
+    r"(?<=.)(\.([ct]sv|tab|txt|data?|(nd)?jsonl?|arff|keel|(lib)?svm|parquet|pq))?"
+    r"(\.(tar|t?gz|bz2|xz|zst|lz4|zip))*$",
+    re.IGNORECASE,
+)
 
 
 class Feed:
@@ -25,7 +31,7 @@ class Feed:
 
     def __init__(self, stream: Any, limit: int | None) -> None:
         self.limit = limit
-        self.name = str(getattr(stream, "name", None) or _kind(stream))
+        self.name = stream_name(stream)
         self.pair = _read_pair(*stream) if is_pair(stream) else None
         self.stream = stream
         self._head_rows: list[Row] = []
@@ -112,6 +118,12 @@ def open_stream(name: str | os.PathLike[str], seed: int | None = None, **reading
     if not (is_bundled or str(name).lower().endswith(".toml")):
         return streams.read(name, **reading)
     return streams.recipe(name, seed)
+
+
+def stream_name(stream: Any) -> str:
+    """What reports call a stream. A file goes by its name without the endings of its format."""
+    name = str(getattr(stream, "name", None) or _kind(stream))
+    return _ENDINGS.sub("", name) if hasattr(stream, "summary") else name
 
 
 def is_pair(stream: Any) -> bool:

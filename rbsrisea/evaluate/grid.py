@@ -12,20 +12,26 @@ from typing import Any
 import joblib
 import numpy as np
 
-from rbsrisea._base.params import require, require_int
+from rbsrisea._base.params import is_number, require, require_int
 from rbsrisea.evaluate import cells
 from rbsrisea.evaluate.arrival import Arrival
 from rbsrisea.evaluate.cells import Cell, Run
 from rbsrisea.evaluate.comparison import Comparison
 from rbsrisea.evaluate.feed import Feed, is_pair, open_stream
 from rbsrisea.evaluate.learners import as_learner, is_model, title
+from rbsrisea.evaluate.measures import COSTS, MEASURES, RECOGNITION
 from rbsrisea.evaluate.names import by_name
 from rbsrisea.evaluate.scoring import Scoring
+from rbsrisea.evaluate.tuning import Tuning, candidates
 lazy from rbsrisea.baselines import UCB, LearnNIE
 lazy from rbsrisea.ensemble import RBSRISEA
 lazy from rbsrisea.original import OriginalRBSRISEA
 
 MAX_SEEDS = 10_000
+BY_STREAM = (
+    *("delay", "delay_unit", "chunk", "time", "time_unit", "label_time"),
+    *("default_label", "default_after", "positive", "concepts"),
+)
 
 
 def compare(
@@ -33,6 +39,10 @@ def compare(
     streams: Any = None,
     *,
     seeds: int | Iterable[int] = 10,
+    tune: float = 0,
+    trials: int = 10,
+    tune_metric: str = "gmean",
+    grids: Mapping[str, Mapping[str, Iterable[Any]]] | None = None,
     n_jobs: int | None = None,
     cache: str | os.PathLike[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -49,6 +59,14 @@ def compare(
         A stream, or a list or dict of them: what `prequential` takes, file paths, recipe names.
     seeds
         How many seeds (1, 2 …), or which. Each seeds the models and the generators.
+    tune
+        The first part of each stream, on which each model's parameters are chosen: a number of
+        rows, or a share below 1. That part is not scored. 0 leaves the models as they are.
+    trials, tune_metric
+        How many settings each model may try, its own among them, and the score that chooses.
+    grids
+        For a model's name, the values to try for each parameter. The package's own models and
+        River's trees and forest have a grid by default.
     n_jobs
         joblib's count of workers; -1 uses every core.
     cache
@@ -56,7 +74,9 @@ def compare(
     progress
         Called with the number of runs done, and their total.
     options
-        Passed on to `prequential`. `concepts` may be a dict by the streams' names.
+        Passed on to `prequential`. `threshold_rule` gives all models the same rule for their
+        decisions. `delay` and the other options for late labels, `positive` and `concepts` may
+        each be a dict by the streams' names.
 
     Examples
     --------
@@ -67,17 +87,20 @@ def compare(
     """
     models, seeds = _read_models(models), _read_seeds(seeds)
     streams = _read_streams(streams, options.get("limit"))
-    timings = {name: _check_options(options, stream) for name, stream in streams.items()}
+    by_stream = _options_by_stream(options, streams)
+    timings = {name: _check_options(by_stream[name], stream) for name, stream in streams.items()}
     labels = "; ".join(f"{timing} for {name}" for name, timing in timings.items())
     labels = next(iter(timings.values())) if len(set(timings.values())) == 1 else labels
-    concepts = _concepts_by_stream(options.get("concepts"), streams)
-    grid = [
-        Cell(model_name, name, seed, model, seeded, options | {"concepts": concepts[name]})
-        for name, stream in streams.items()
-        for seed in seeds
-        for seeded in [stream.with_seed(seed) if hasattr(stream, "with_seed") else stream]
-        for model_name, model in models.items()
-    ]
+    tuning = _read_tuning(models, tune, trials, tune_metric, grids)
+    grid = []
+    for name, stream in streams.items():
+        own, tunings = by_stream[name], {}
+        if tuning:
+            n_rows, own["warm_up"] = _first_part(tune, own, Feed(stream, own.get("limit")), name)
+            tunings = {m: Tuning(c, n_rows, tune_metric) for m, c in tuning["candidates"].items()}
+        for seed in seeds:
+            seeded = stream.with_seed(seed) if hasattr(stream, "with_seed") else stream
+            grid += [Cell(m, name, seed, models[m], seeded, own, tunings.get(m)) for m in models]
     files = {} if cache is None else _files(grid, Path(cache))
     runs = {at: run for at, file in files.items() if (run := cells.load(file))}
     if progress:
@@ -88,7 +111,7 @@ def compare(
             cells.save(run, files[at])
         if progress:
             progress(len(runs), len(grid))
-    return Comparison([runs[at] for at in range(len(grid))], labels)
+    return Comparison([runs[at] for at in range(len(grid))], labels, tuning=tuning)
 
 
 def default_models() -> list[Any]:
@@ -199,12 +222,47 @@ def _read_streams(streams: Any, limit: int | None) -> dict[str, Any]:
     return {name: feed.stream for name, feed in feeds.items()}
 
 
-def _concepts_by_stream(concepts: Any, streams: dict[str, Any]) -> dict[str, Any]:
-    if not (isinstance(concepts, Mapping) and any(isinstance(key, str) for key in concepts)):
-        return dict.fromkeys(streams, concepts)
-    for name in concepts:
-        require("a key of concepts", name, name in streams, f"one of {', '.join(streams)}")
-    return {name: concepts.get(name) for name in streams}
+def _options_by_stream(options: dict[str, Any], streams: dict[str, Any]) -> dict[str, Any]:
+    """A stream that an option's dict leaves out has that option's default."""
+    found = {name: dict(options) for name in streams}
+    for option in BY_STREAM:
+        given = options.get(option)
+        if isinstance(given, Mapping) and any(isinstance(key, str) for key in given):
+            for name in given:
+                require(f"a key of {option}", name, name in found, f"one of {', '.join(found)}")
+            for name, own in found.items():
+                del own[option]
+                own |= {option: given[name]} if name in given else {}
+    return found
+
+
+def _read_tuning(
+    models: dict[str, Any], tune: Any, trials: int, metric: str, grids: Any
+) -> dict[str, Any] | None:
+    usable = is_number(tune) and tune >= 0 and (isinstance(tune, int | np.integer) or tune < 1)
+    require("tune", tune, usable, "a number of rows, or a share below 1")
+    require_int("trials", trials, 2)
+    is_score = isinstance(metric, str) and metric in MEASURES.keys() - {*COSTS, *RECOGNITION}
+    require("tune_metric", metric, is_score, "a score, such as gmean or average_precision")
+    require("grids", grids, isinstance(grids, Mapping | None), "a dict by the models' names")
+    if not tune:
+        if grids:
+            raise ValueError("grids needs tune, the part of each stream to tune on")
+        return None
+    grids = grids or {}
+    for name in grids:
+        require("a key of grids", name, name in models, f"one of {', '.join(models)}")
+    tried = {m: candidates(cells.seeded_model(models[m], 1), grids.get(m), trials) for m in models}
+    return {"part": np.array(tune).item(), "trials": trials, "metric": metric, "candidates": tried}
+
+
+def _first_part(tune: float, options: dict[str, Any], feed: Feed, name: str) -> tuple[int, int]:
+    """The rows to tune on, and the rows to leave unscored, which include those."""
+    total, parts = feed.count(), (tune, options.get("warm_up", 0))
+    n_rows, warm_up = (int(part * total if part < 1 else part) for part in parts)
+    if not 2 <= n_rows < total:
+        raise ValueError(f"tune takes {n_rows:,} of the {total:,} rows of {name}")
+    return n_rows, max(n_rows, warm_up)
 
 
 def _open(stream: Any, limit: int | None) -> Feed:

@@ -65,8 +65,9 @@ class _Hasher(NumpyHasher):
 
 
 def _is_bookkeeping(name: str, value: Any) -> bool:
-    """What Python itself keeps in a class."""
-    return name == "_abc_impl" or (name.startswith("__") and not callable(value))
+    """What Python itself keeps in a class. Its annotations' function holds its line number."""
+    is_data = name.startswith("__") and not callable(value)
+    return is_data or name in ("_abc_impl", "__annotate_func__")
 
 
 def _library(module: str) -> str | None:

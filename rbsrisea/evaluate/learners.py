@@ -37,12 +37,23 @@ def declare(model: Any, feed: Feed, hidden: list[Any]) -> None:
 
 
 def with_parameters(model: Any, changes: dict[str, Any]) -> Any:
-    """A fresh copy of a River or scikit-learn model, with some parameters changed."""
+    """A fresh copy of a River or scikit-learn model, with some parameters changed.
+
+    A pipeline passes other names than its own to its last step, and a wrapper to its estimator.
+    """
     if hasattr(model, "set_params"):
         return clone(model).set_params(**changes)
-    for name in changes.keys() - model._get_params().keys():  # a pipeline would ignore it
-        raise ValueError(f"{model} has no parameter {name!r}")
-    return model.clone(changes)
+    known = model._get_params()
+    own = {name: value for name, value in changes.items() if name in known}
+    if rest := {name: value for name, value in changes.items() if name not in known}:
+        if isinstance(steps := getattr(model, "steps", None), Mapping):
+            last = [*steps][-1]
+            own[last] = with_parameters(steps[last], rest)
+        elif isinstance(model, PartialFit | Retrained):
+            own["estimator"] = with_parameters(model.estimator, rest)
+        else:
+            raise ValueError(f"{model} has no parameter {next(iter(rest))!r}")
+    return model.clone(own)
 
 
 def title(model: Any) -> str:
@@ -58,10 +69,10 @@ def parameters(model: Any) -> dict[str, Any]:
     else:
         names = inspect.signature(type(model).__init__).parameters
         found = {name: getattr(model, name) for name in names if hasattr(model, name)}
-    return {"class": type(model).__name__} | {name: _plain(found[name]) for name in found}
+    return {"class": type(model).__name__} | {name: plain(found[name]) for name in found}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, numbers.Real):
@@ -69,7 +80,7 @@ def _plain(value: Any) -> Any:
     if not isinstance(value, type) and (hasattr(value, "clone") or hasattr(value, "get_params")):
         return parameters(value)
     if isinstance(value, Mapping):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     return getattr(value, "__qualname__", None) or f"{value!r:.200}"

@@ -7,6 +7,7 @@ from rbsrisea._base.metrics import AREAS, FURTHER, METRICS
 from rbsrisea.evaluate.concepts import RECOGNITION
 
 SCORES = METRICS | FURTHER
+THRESHOLD_FREE = "average_precision"  # shown beside whichever score ranks the models
 BUDGET = {"budget_precision": "Precision in budget", "budget_recall": "Recall in budget"}
 VALUE = {
     "value_caught": "Value caught",
@@ -28,6 +29,10 @@ COSTS = {"seconds": "Time (s)", "megabytes": "Memory (MB)"}
 MEASURES = SCORES | BUDGET | VALUE | EPISODES | GAINS | COSTS | RECOGNITION | WINDOWED | FADING
 LOSSES = {*COSTS, "log_loss", "window_log_loss", "fading_log_loss"}  # lower is better
 LOSSES |= {"false_episodes", "false_episodes_per_day", "time_to_alert"}
+LOSSES |= {"missed_drifts", "detection_delay", "false_alarms", "recovery_time"}
+LOSSES |= {"members_per_drift", "members_per_new", "members_per_recurrence"}
+# The other recognition measures are counts, of which neither more nor fewer is better.
+RANKED_RECOGNITION = [name for name in RECOGNITION if name == "recognised" or name in LOSSES]
 
 
 def heading(name: str) -> str:
@@ -56,7 +61,7 @@ def show(name: str, value: float, low: float = math.nan, high: float = math.nan)
     """Write a value, with its interval if it has one; a dash if it is undefined."""
     if math.isnan(value):
         return "–"
-    digits = 1 if name in RECOGNITION and name != "recognised" else 3 if value < 10 else 1
+    digits = 1 if name in RECOGNITION and name != "recognised" else 3 if abs(value) < 10 else 1
     if isinstance(value, int) or abs(value) >= 100:
         digits = 0
     write = f"{{:z,.{digits}f}}".format

@@ -1,7 +1,6 @@
 """Run one model under every combination of some parameters' values."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,8 +9,7 @@ from rbsrisea.evaluate.comparison import Comparison
 from rbsrisea.evaluate.grid import compare
 from rbsrisea.evaluate.learners import with_parameters
 from rbsrisea.evaluate.measures import MEASURES
-
-MAX_SETTINGS = 1_000
+from rbsrisea.evaluate.tuning import combinations
 
 
 def sweep(
@@ -36,13 +34,12 @@ def sweep(
     >>> found.to_frame().grace_period.tolist()
     [50, 200]
     """
-    usable = isinstance(grid, Mapping) and grid and all(map(_is_list, grid.values()))
-    require("grid", grid, bool(usable), "a dict from parameters to lists of values")
+    if options.get("tune"):
+        raise ValueError("tune would change the settings that a sweep compares: use compare")
+    each = combinations(grid)
+    require("grid", grid, bool(grid), "a dict from parameters to lists of values")
     for name in grid.keys() & {"stream", "seed", "error", *MEASURES}:
         raise ValueError(f"{name!r} can't be swept: the comparison has a column of that name")
-    combinations = list(itertools.islice(itertools.product(*grid.values()), MAX_SETTINGS + 1))
-    require("grid", grid, 0 < len(combinations) <= MAX_SETTINGS, "1 to 1,000 combinations")
-    each = [dict(zip(grid, values, strict=True)) for values in combinations]
     settings = {", ".join(f"{key}={value}" for key, value in own.items()): own for own in each}
     require("grid", grid, len(settings) == len(each), "made of values that print differently")
     models = {
@@ -50,7 +47,3 @@ def sweep(
         for name, own in settings.items()
     }
     return dataclasses.replace(compare(models, streams, **options), settings=settings)
-
-
-def _is_list(values: Any) -> bool:
-    return isinstance(values, Iterable) and not isinstance(values, str)

@@ -16,7 +16,7 @@ from rbsrisea.evaluate.events import EventLog, shows_dates, with_names
 from rbsrisea.evaluate.naive import Naive
 from rbsrisea.evaluate.result import PoolSize
 from rbsrisea.evaluate.run import Block
-from rbsrisea.evaluate.scorer import Predictions, Scored, Scorer
+from rbsrisea.evaluate.scorer import Predictions, Scored, Scorer, Window
 from rbsrisea.evaluate.scoring import Scoring
 
 
@@ -122,15 +122,13 @@ class Record:
         windows = self.scorer.windows
         scores, faded = measure([w.tally for w in windows]), measure([w.faded for w in windows])
         rows = np.array([window.tally[metrics.TRUE].sum() for window in windows])
-        lines = np.column_stack(list(scores.values())).tolist()
+        faded = {name: values for name, values in faded.items() if name not in metrics.AREAS}
         return {
             "window": self.scorer.window,
-            "windows": [
-                {"start": window.start, "stop": window.stop, **dict(zip(scores, line, strict=True))}
-                for window, line in zip(windows, lines, strict=True)
-            ],
+            "windows": _by_window(windows, scores),
+            "fading_windows": _by_window(windows, faded),
             "window_means": {name: _mean(values, rows) for name, values in scores.items()},
-            "fading_means": {n: _mean(v, rows) for n, v in faded.items() if n not in metrics.AREAS},
+            "fading_means": {name: _mean(values, rows) for name, values in faded.items()},
         }
 
     def _recognition(self, stretches: list[concepts.Stretch], code: int | None) -> dict[str, float]:
@@ -143,6 +141,14 @@ class Record:
             trained = {size.row: size.trained for size in self.pool}
             found |= concepts.members_per_drift(trained, stretches)
         return found
+
+
+def _by_window(windows: list[Window], scores: dict[str, np.ndarray]) -> list[dict[str, float]]:
+    lines = np.column_stack(list(scores.values())).tolist()
+    return [
+        {"start": window.start, "stop": window.stop, **dict(zip(scores, line, strict=True))}
+        for window, line in zip(windows, lines, strict=True)
+    ]
 
 
 def _mean(values: np.ndarray, rows: np.ndarray) -> float:

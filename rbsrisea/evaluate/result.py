@@ -9,7 +9,8 @@ lazy import pandas as pd
 
 from rbsrisea._base.events import Event
 from rbsrisea.evaluate.concepts import Stretch
-from rbsrisea.evaluate.measures import GAINS, heading, show
+from rbsrisea.evaluate.measures import GAINS, LOSSES, heading, show
+from rbsrisea.evaluate.thresholds import describe_rule
 
 
 class PoolSize(NamedTuple):
@@ -35,8 +36,10 @@ class Result:
     ----------
     scores, windows, window
         The metrics pooled over all rows, and for each window of `window` rows.
+    fading_windows
+        For each window, the scores of all rows up to its end, in which earlier rows count less.
     window_means, fading_means
-        The mean of the windows' scores, and that of scores in which earlier rows fade.
+        The mean of the windows' scores, and that of the fading scores.
     classes, class_counts, positive
         The labels scored, and the class that the scores are of.
     confusion
@@ -93,6 +96,7 @@ class Result:
     periods: list[dict[str, float]]
     protocol: dict[str, Any]
     parameters: dict[str, Any]
+    fading_windows: list[dict[str, float]] = dataclasses.field(default_factory=list)
     dated: bool = False  # whether the events' times are dates, in seconds since 1970
     against: dict[str, Any] | None = None
     notices: list[str] = dataclasses.field(default_factory=list)
@@ -112,6 +116,10 @@ class Result:
         views = {"window_": self.window_means, "fading_": self.fading_means}
         means = {view + name: own[name] for view, own in views.items() for name in own}
         return self.scores | means | {"seconds": self.seconds} | self.recognition
+
+    def direction(self, measure: str) -> int:
+        """1 where higher is better, and −1 where lower is."""
+        return -1 if measure in LOSSES or measure in self.protocol["lower_is_better"] else 1
 
     def to_frame(self) -> pd.DataFrame:
         """A row per window: its `start`, its `stop` and each metric."""
@@ -179,6 +187,8 @@ class Result:
             "Unscored warm-up rows": self.protocol["warm_up"],
         }
         notes = [self.against["summary"]] if self.against else []
+        if (rule := self.protocol["threshold_rule"]) is not None:
+            notes.append(f"Decisions: {describe_rule(rule)}.")
         return title, notes + [f"{name}: {n:,}" for name, n in counts.items() if n] + self.notices
 
     def __repr__(self) -> str:

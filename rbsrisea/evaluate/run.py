@@ -22,6 +22,7 @@ from rbsrisea.evaluate.classes import Classes
 from rbsrisea.evaluate.feed import Feed, Keyed
 from rbsrisea.evaluate.scorer import Predictions
 from rbsrisea.evaluate.scoring import Scoring
+from rbsrisea.evaluate.thresholds import OnlineThreshold
 
 
 class Block(NamedTuple):
@@ -66,6 +67,8 @@ class Run:
         quiet, loop.positive = (scoring.cooldown, scoring.cooldown_by), scoring.positive
         loop.configure(arrival.time, *default, arrival.time_unit, needs_unit, *quiet)
         self._before = loop.n_seen, loop.n_learned
+        rule = scoring.threshold_rule
+        self._threshold = None if rule is None else OnlineThreshold(rule)
 
     @property
     def n_labels_used(self) -> int:
@@ -121,7 +124,7 @@ class Run:
             loop.learner.keywords, loop.learner.drifts, w = keywords, drifts, None
         queue, context = loop.queue, replay.Context(self.row, self._steady, following)
         room = 2 * (len(y) + int(queue.store.slots.lengths.sum()))  # for labels and corrections
-        queue.update(turns=np.zeros(room, np.int8), n_turns=0)
+        queue.update(turns=np.zeros(room, np.int8), turn_serials=np.zeros(room, int), n_turns=0)
 
         began = time.perf_counter()
         late = {"waits": waits, "label_times": label_times, "every": arrival.chunk}
@@ -137,10 +140,12 @@ class Run:
         learned = self._n_taught + table.n_turns
         self.row, self._n_taught = self.row + len(y), self._n_taught + queue.n_turns
         self._steady = table.steady[-1]
+        predictions = Predictions(truth, codes[table.chosen], scores)
+        taught = codes[queue.turns[: queue.n_turns]]
         return Block(
-            Predictions(truth, codes[table.chosen], scores),
+            self._decided(predictions, learned, taught),
             learned,
-            codes[queue.turns[: queue.n_turns]],
+            taught,
             seconds,
             None if arrival.time is None else table.steady,
             loop.unit,
@@ -149,6 +154,18 @@ class Run:
             numbers,
             table.groups,
         )
+
+    def _decided(self, rows: Predictions, learned: np.ndarray, taught: np.ndarray) -> Predictions:
+        """With a `threshold_rule`, its decisions take the place of the model's."""
+        if self._threshold is None:
+            return rows
+        queue, first = self._loop.queue, self._before[0]
+        slots = queue.store.slots.table()
+        waiting = slots["serial"][slots["state"] > 0] - first
+        taught_rows = queue.turn_serials[: len(taught)] - first
+        self._threshold.remember(rows.scores, taught, taught_rows, waiting)
+        positive = self.classes.get(self.scoring.positive)
+        return rows._replace(chosen=self._threshold.decide(rows, learned, positive))
 
     def _read_numbers(self, X: Any) -> dict[Hashable, np.ndarray]:
         numbers = {}

@@ -11,6 +11,7 @@ from rbsrisea._base.spans import parse_budget
 from rbsrisea._loop.cooldown import read_cooldown
 from rbsrisea._loop.river import final_step
 from rbsrisea.evaluate import extras
+from rbsrisea.evaluate.thresholds import check_rule
 
 
 @dataclasses.dataclass
@@ -28,6 +29,7 @@ class Scoring:
     against: Hashable = None
     cooldown: Any = None
     cooldown_by: Hashable = None
+    threshold_rule: str | float | None = None
 
     def __post_init__(self) -> None:
         require_int("window", self.window, 1, optional=True)
@@ -41,6 +43,9 @@ class Scoring:
         for option, name in self.columns.items():
             require(option, name, isinstance(name, Hashable), "the name of a column")
         read_cooldown(self.cooldown, self.cooldown_by)
+        check_rule(self.threshold_rule)
+        if self.threshold_rule is not None and self.cooldown:
+            raise ValueError("a cooldown acts on a model's own decisions: drop threshold_rule")
         self.metrics = extras.read_metrics(self.metrics)
 
     @property
@@ -71,7 +76,8 @@ class Scoring:
     def describe(self) -> dict[str, Any]:
         values = extras.metric_values(self.metrics)
         losses = [name for name in values if not self.metrics[name].bigger_is_better]
-        plain = {"warm_up": int(self.warm_up), "fading": self.fading, "budget": self.budget}
+        plain: dict[str, Any] = {"warm_up": int(self.warm_up), "fading": self.fading}
+        plain |= {"budget": self.budget, "threshold_rule": self.threshold_rule}
         plain |= {option: str(name) for option, name in self.columns.items()}
         plain |= {} if self.cooldown is None else {"cooldown": str(self.cooldown)}
         return plain | {"lower_is_better": losses}

@@ -13,7 +13,11 @@ ALPHA = 0.05
 
 @dataclasses.dataclass
 class Significance:
-    """Whether models differ, over `n_blocks` streams or runs (`blocks` says which)."""
+    """Whether models differ, over `n_blocks` streams or runs (`blocks` says which).
+
+    `effect_size` goes from 0 to 1, where all blocks rank the models alike. It is Kendall's W for
+    Friedman's test, and the matched-pairs rank-biserial correlation for Wilcoxon's.
+    """
 
     test: str
     statistic: float
@@ -23,9 +27,12 @@ class Significance:
     ranks: pd.Series
     pairs: pd.DataFrame
     critical_difference: float
+    effect_size: float
 
     def __str__(self) -> str:
-        text = f"{self.test} test over {self.n_blocks} {self.blocks}: p = {self.p_value:.2g}."
+        effect = "Kendall's W" if self.test == "Friedman" else "rank-biserial r"
+        text = f"{self.test} test over {self.n_blocks} {self.blocks}: p = {self.p_value:.2g}, "
+        text += f"{effect} = {self.effect_size:.2f}."
         if self.p_value >= ALPHA:
             return f"{text} No difference is shown at the {ALPHA:.0%} level."
         best = self.ranks.idxmin()
@@ -44,6 +51,9 @@ def all_pairs(table: pd.DataFrame, evidence: ArrayLike = 1.0) -> Significance | 
     if n_blocks < 2 or n_models < 2:
         return None
     statistic, p_value, pairs = _test(table, evidence)
+    effect_size = statistic / (n_blocks * (n_models - 1))
+    if n_models == 2:
+        effect_size = abs(rank_biserial(table.iloc[:, 0] - table.iloc[:, 1]))
     quantile = stats.studentized_range.isf(ALPHA, n_models, np.inf) / math.sqrt(2)
     return Significance(
         test="Friedman" if n_models > 2 else "Wilcoxon",
@@ -54,6 +64,7 @@ def all_pairs(table: pd.DataFrame, evidence: ArrayLike = 1.0) -> Significance | 
         ranks=mean_ranks(table),
         pairs=pairs,
         critical_difference=quantile * _rank_error(table),
+        effect_size=float(effect_size),
     )
 
 
@@ -67,6 +78,22 @@ def holm(table: pd.DataFrame, control: str, evidence: pd.DataFrame) -> pd.DataFr
     found["p_holm"] = (found.p_value * np.arange(len(found), 0, -1)).cummax().clip(upper=1)
     found["differs"] = found.p_holm < ALPHA
     return found
+
+
+def rank_biserial(gaps: pd.Series) -> float:
+    """From −1, where every gap is negative, to 1. Larger gaps count more, and zeros don't count."""
+    gaps = gaps[gaps != 0]
+    ranks = gaps.abs().rank()
+    return float((ranks * np.sign(gaps)).sum() / ranks.sum()) if len(gaps) else 0.0
+
+
+def mean_gap(gaps: pd.Series, evidence: float) -> dict[str, float]:
+    """The mean of paired differences, with Student's interval over the distinct observations."""
+    mean, count = gaps.mean(), round(gaps.count() * evidence)
+    reach = math.nan
+    if count > 1:
+        reach = gaps.std() / math.sqrt(count) * stats.t.ppf(1 - ALPHA / 2, count - 1)
+    return {"difference": mean, "low": mean - reach, "high": mean + reach}
 
 
 def _rank_error(table: pd.DataFrame) -> float:

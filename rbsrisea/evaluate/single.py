@@ -24,6 +24,7 @@ def prequential(
     stream: Any,
     *,
     positive: Any = None,
+    threshold_rule: str | float | None = None,
     window: int | None = None,
     delay: Delay = 0,
     chunk: int = 1,
@@ -61,6 +62,10 @@ def prequential(
     positive
         The class to score against the rest. By default the model's own `positive`, or the rarer of
         two classes. With more classes, scores are means over them.
+    threshold_rule
+        Replaces the model's decisions by those of a rule that is the same for any model. "gmean"
+        or "f1" keeps fitting a threshold to the labels that have arrived, and a number is a fixed
+        threshold on the probability. By default the model decides.
     window
         Rows per window. By default there are 20 to 50 windows, of at least 100 rows.
     delay
@@ -134,7 +139,7 @@ def prequential(
         default_label=default_label,
         default_after=default_after,
     )
-    alerting = value, against, cooldown, cooldown_by
+    alerting = value, against, cooldown, cooldown_by, threshold_rule
     scoring = Scoring(
         positive, window, warm_up, fading, budget, metrics, keep_predictions, *alerting
     )

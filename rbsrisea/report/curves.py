@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rbsrisea._base.params import require
+from rbsrisea._base.params import require, require_int
 from rbsrisea.evaluate import Result
-from rbsrisea.evaluate.measures import SCORES, per_window
+from rbsrisea.evaluate.measures import FADING, SCORES, per_window
 from rbsrisea.report.style import model_style
 
 MAX_POINTS = 400
@@ -28,27 +28,33 @@ def by_model(runs: list[Result]) -> dict[str, list[Result]]:
     return groups
 
 
-def draw_scores(axes: Axes, runs: list[Result], metric: str, width: float) -> str:
-    """Draw each model's score per window. Returns a note on how to read the lines."""
+def draw_scores(axes: Axes, runs: list[Result], metric: str, width: float, smooth: int) -> str:
+    """Draw each model's score over time, with its mean in the legend. Returns a note on both."""
     name, first, every = per_window(metric), runs[0], by_model(runs)
     require("metric", metric, name in SCORES, f"one of {', '.join(SCORES)}")
+    fades = metric.startswith("fading_")
+    require("metric", metric, metric in FADING or not fades, "a score that has a fading form")
+    require_int("smooth", smooth, 1)
     span = first.window * math.ceil(len(first.windows) / MAX_POINTS)
     lines, tables = {}, []
     for number, (model, own) in enumerate(by_model(lined_up(runs)).items()):
-        table = pd.concat([_curve(run, name, span) for run in own], axis=1)
+        table = pd.concat([_curve(run, name, span, fades) for run in own], axis=1)
+        overall = table.mean(axis=1).mean()
+        table = table.rolling(smooth, min_periods=1, center=True).mean().where(table.notna())
         known = table.dropna(how="all")
         dots = {"marker": "o", "markersize": 3} if len(known) < max(len(table), 2) else {}
-        seeds = [run for run in every[model] if run.stream_name == first.stream_name] or own
-        overall = pd.Series([run.measures.get(metric, math.nan) for run in seeds]).mean()
         lines[f"{model} ({overall:.2f})"] = draw_mean(axes, known, model_style(number) | dots)
         tables.append(table)
     if name != "log_loss":
         floor = math.floor(10 * np.nanmin([0.6, *(t.mean(axis=1).min() for t in tables)])) / 10
         axes.set_ylim(floor - 0.08 * (1 - floor), 1.02)
-    axes.set_ylabel(SCORES[name])
+    axes.set_ylabel(SCORES[name] + ", fading" * fades)
     axes.grid(axis="y")
     draw_legend(axes, lines, width)
-    return _note(tables[0], span, len(every[first.model_name]))
+    what = f"Fading scores, every {span:,} rows" if fades else f"Windows of {span:,} rows"
+    what += f", smoothed over {smooth} points" * (smooth > 1)
+    notes = [f"{what}. In brackets: each line's mean.", *_notes(tables[0], every[first.model_name])]
+    return " ".join(notes)
 
 
 def draw_mean(axes: Axes, table: pd.DataFrame, style: dict[str, Any]) -> Any:
@@ -70,9 +76,9 @@ def draw_legend(axes: Axes, lines: dict[str, Any], width: float) -> None:
     axes.legend(lines.values(), lines, ncols=columns, fontsize=size, columnspacing=1, **place)
 
 
-def _curve(run: Result, metric: str, span: int) -> pd.Series:
+def _curve(run: Result, metric: str, span: int, fades: bool) -> pd.Series:
     """The mean score of each span of rows, by its middle row."""
-    windows = run.to_frame()
+    windows = pd.DataFrame(run.fading_windows if fades else run.windows)
     sizes = windows.stop - windows.start
     # The noise of a short last window would look like a collapse.
     shown = (2 * sizes >= sizes.max()) & (windows.stop > run.protocol["warm_up"])
@@ -81,14 +87,14 @@ def _curve(run: Result, metric: str, span: int) -> pd.Series:
     return means.set_index("middle")[metric]
 
 
-def _note(table: pd.DataFrame, span: int, n_seeds: int) -> str:
-    notes = [f"Windows of {span:,} rows; overall scores in brackets."]
+def _notes(table: pd.DataFrame, runs: list[Result]) -> list[str]:
+    notes, n_seeds = [], len(runs)
     if (n_drawn := table.shape[1]) > 1:
         notes.append(f"Bands: ± 1 standard error over {n_drawn} seeds.")
     if n_drawn < n_seeds:
-        notes.append(f"Lines show {n_drawn} of {n_seeds} seeds, as the others drift elsewhere.")
+        notes.append(f"This shows {n_drawn} of {n_seeds} seeds; the others drift at other rows.")
     if undefined := int(table.isna().all(axis=1).sum()):
         notes.append(
             f"The score is undefined in {undefined} of {len(table)} windows; dots mark the rest."
         )
-    return " ".join(notes)
+    return notes

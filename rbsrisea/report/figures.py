@@ -25,15 +25,20 @@ Results = Result | Sequence[Result]
 
 @styled
 def plot_run(
-    results: Results, metric: str = "gmean", *, title: str | None = None, width: float = 9
+    results: Results,
+    metric: str = "gmean",
+    *,
+    smooth: int = 1,
+    title: str | None = None,
+    width: float = 9,
 ) -> Figure:
-    """Scores over time, above bands of the true and the recognised concepts."""
+    """The curves of `plot_scores`, above bands of the true and the recognised concepts."""
     runs = _alike(results)
     found = bands(runs)
     heights = [2.9, BAND_HEIGHT * len(found)] if found else [2.9]
     figure = Figure(figsize=(width, sum(heights) + 1.15))
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    note = draw_scores(panels[0], _listed(results), metric, width)
+    note = draw_scores(panels[0], _listed(results), metric, width, smooth)
     _mark_drifts(panels[0], runs[0])
     if found:
         draw_bands(panels[1], found, runs[0].n_rows)
@@ -46,13 +51,22 @@ def plot_run(
 
 @styled
 def plot_scores(
-    results: Results, metric: str = "gmean", *, title: str | None = None, width: float = PAGE
+    results: Results,
+    metric: str = "gmean",
+    *,
+    smooth: int = 1,
+    title: str | None = None,
+    width: float = PAGE,
 ) -> Figure:
-    """A metric per window, with true drifts marked. A model's several runs are averaged."""
+    """A metric per window, with true drifts marked. A model's several runs are averaged.
+
+    The legend gives each line's mean. `smooth` draws each point as the mean of so many neighbours,
+    and leaves the legend as it is. A metric such as `"fading_gmean"` draws the fading score.
+    """
     runs = _alike(results)
     figure = Figure(figsize=(width, 3 + 0.5 * len(by_model(runs)) / width))
     axes = figure.subplots()
-    note = draw_scores(axes, _listed(results), metric, width)
+    note = draw_scores(axes, _listed(results), metric, width, smooth)
     _mark_drifts(axes, runs[0])
     _row_axis(axes, runs[0].n_rows, width)
     return titled(figure, title, f"{runs[0].stream_name}: {runs[0].scored}", note)

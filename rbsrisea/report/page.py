@@ -22,7 +22,7 @@ lazy from rbsrisea.evaluate import Comparison, Result
 
 CAPTIONS = {
     "ranks": "Mean ranks, the best on the left. A bar joins models that the test can't tell apart.",
-    "scores": "Scores per window, with each model's overall score.",
+    "scores": "Scores over time, with the mean of each line in the legend.",
     "concepts": "Concepts in the first run.",
     "pool": "The ensembles' members in the first run.",
 }
@@ -31,6 +31,7 @@ WITH_TRUE_CONCEPTS = {
     "concepts": " A recognised concept takes the colour of the true one that it was founded in; "
     "a second one founded there is grey.",
 }
+MAIN_RECOGNITION = "recognised", "missed_drifts", "detection_delay", "false_alarms", "recovery_time"
 MAX_EVENTS = 200  # listed for one run
 Drawn = dict[str | None, dict[str, Figure]]
 
@@ -40,9 +41,11 @@ def write_report(
     path: str | os.PathLike[str],
     metric: str = "gmean",
     control: str | None = None,
+    smooth: int = 1,
 ) -> None:
     """Write one HTML file, which needs no other file, no script and no network."""
-    Path(path).write_text(_page(comparison, metric, control, _draw(comparison, metric)), "utf-8")
+    drawn = _draw(comparison, metric, smooth)
+    Path(path).write_text(_page(comparison, metric, control, drawn), "utf-8")
 
 
 def write_all(
@@ -50,9 +53,10 @@ def write_all(
     folder: str | os.PathLike[str],
     metric: str = "gmean",
     control: str | None = None,
+    smooth: int = 1,
 ) -> None:
     """Write the report, the tables in three formats, every run as CSV, and figures as PDF."""
-    folder, drawn = Path(folder), _draw(comparison, metric)
+    folder, drawn = Path(folder), _draw(comparison, metric, smooth)
     texts = {
         "report.html": _page(comparison, metric, control, drawn),
         "summary.csv": tables.to_csv(comparison),
@@ -63,6 +67,9 @@ def write_all(
         "protocol.json": json.dumps(comparison.protocol, indent=2),
         "runs.csv": tables.spreadsheet(comparison.to_frame()),
     }
+    if any(run.result and run.result.recognition for run in comparison.runs):
+        texts["recognition.md"] = tables.to_markdown(comparison, measures=MAIN_RECOGNITION)
+        texts["recognition.tex"] = tables.to_latex(comparison, measures=MAIN_RECOGNITION)
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
         (folder / name).write_text(text, "utf-8", newline="")
@@ -77,14 +84,14 @@ def drawable(metric: str) -> str:
     return metric if per_window(metric) in SCORES else "gmean"
 
 
-def _draw(comparison: Comparison, metric: str) -> Drawn:
+def _draw(comparison: Comparison, metric: str, smooth: int) -> Drawn:
     """The figures of each stream, and under None those of the whole comparison."""
     drawn: Drawn = {None: {}}
     if comparison.significance(metric):
         drawn[None]["ranks"] = figures.plot_ranks(comparison, metric)
     for stream in comparison.streams:
         results = comparison.results(stream)
-        drawn[stream] = {"scores": figures.plot_scores(results, drawable(metric))}
+        drawn[stream] = {"scores": figures.plot_scores(results, drawable(metric), smooth=smooth)}
         if any(result.stretches or result.events for result in results):
             drawn[stream]["concepts"] = figures.plot_concepts(results)
         if any(result.pool for result in results):
@@ -108,6 +115,7 @@ def _page(comparison: Comparison, metric: str, control: str | None, drawn: Drawn
         comparison=comparison,
         metric=heading(metric),
         significance=comparison.significance(metric),
+        threshold_free=tables.threshold_free_verdict(comparison, metric),
         models=list(dict.fromkeys(run.model for run in comparison.runs)),
         n_seeds=len({run.seed for run in comparison.runs}),
         by_stream=tables.by_stream(comparison, metric, control, "<b>{}</b>".format, html.escape),

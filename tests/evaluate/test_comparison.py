@@ -2,6 +2,7 @@ import math
 from types import SimpleNamespace
 
 import pytest
+from scipy import stats
 
 from rbsrisea.evaluate import Comparison
 from rbsrisea.evaluate.cells import Run
@@ -114,3 +115,23 @@ def test_a_lower_loss_ranks_first_and_wins():
     found = comparison({"a": [2, 2], "b": [1, 1]}, "stream")
     assert found.ranks("log_loss").index.tolist() == ["b", "a"]
     assert found.against("b", "log_loss").wins.tolist() == [2]
+
+
+def test_effect_sizes_on_a_worked_example():
+    gmeans = {"a": [0.5] * 5, "b": [0.4, 0.3, 0.8, 0.1, 0.5]}
+    found = comparison(gmeans, "stream")
+    line = found.against("a").loc["b"]
+    # The gaps 0.1, 0.2, −0.3 and 0.4 have the ranks 1 to 4, and the tie has none.
+    assert line.effect_size == found.significance().effect_size == pytest.approx((7 - 3) / 10)
+    assert found.against("b").effect_size["a"] == pytest.approx(-0.4)
+    interval = stats.ttest_rel(*gmeans.values()).confidence_interval()
+    assert [line.difference, line.low, line.high] == pytest.approx([0.08, *interval])
+    loss = found.against("a", "log_loss").loc["b"]
+    assert (loss.difference, loss.effect_size) == pytest.approx((0.08, -0.4))
+    agreed = comparison({"c": [0.1] * 6, "a": [0.9] * 6, "b": [0.5] * 6}, "stream").significance()
+    assert agreed.effect_size == pytest.approx(1) and "Kendall's W = 1.00" in str(agreed)
+
+
+def test_identical_runs_give_a_difference_no_interval():
+    found = comparison({"a": [0.9] * 4, "b": [0.1] * 4, "c": [0.5, 0.6, 0.7, 0.4]}).against("a")
+    assert found.low.isna().to_dict() == {"b": True, "c": False}

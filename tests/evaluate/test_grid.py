@@ -1,6 +1,7 @@
 import os
 
 import joblib
+import pandas as pd
 import pytest
 from river import base, dummy, ensemble, forest, imblearn, naive_bayes, preprocessing, tree
 
@@ -160,3 +161,20 @@ def test_each_stream_has_its_own_true_concepts():
     concepts = {"one": {0: "a", 30: "b"}, "two": [0] * 20 + [1] * 70}
     found = compare(UCB(), dict.fromkeys(["one", "two", "none"], rows), seeds=1, concepts=concepts)
     assert [[s.start for s in run.result.stretches] for run in found.runs] == [[0, 30], [0, 20], []]
+
+
+def test_delays_may_differ_by_stream():
+    streams, model = {"a": "demo", "b": "demo", "c": "demo"}, naive_bayes.GaussianNB()
+    found = compare(model, streams, seeds=1, limit=400, delay={"a": 100, "b": 7})
+    assert [run.result.n_unanswered for run in found.runs] == [101, 8, 1]
+    with pytest.raises(ValueError, match="a key of delay"):
+        compare(model, streams, delay={"d": 1})
+
+
+def test_files_are_named_without_their_endings(tmp_path):
+    paths = [tmp_path / name for name in ("noise_0.5.csv.gz", "run.v2", "a.CSV", "a.tsv")]
+    for path in paths:
+        table = pd.DataFrame({"x": range(9), "y": [0, 0, 1] * 3})
+        table.to_csv(path, index=False, sep="\t" if path.suffix == ".tsv" else ",")
+    found = compare(naive_bayes.GaussianNB(), paths, seeds=1)
+    assert found.streams == ["noise_0.5", "run.v2", "a", "a (2)"]

@@ -62,11 +62,23 @@ def test_a_figure_with_nothing_to_show_is_refused(comparison):
             plot(plain)
 
 
-def test_the_legend_has_the_tables_mean_even_where_the_seeds_drift_apart(comparison):
+@pytest.mark.parametrize("metric", ["gmean", "window_gmean", "fading_gmean"])
+def test_the_legend_has_the_mean_of_the_line_even_where_the_seeds_drift_apart(comparison, metric):
     first, second = comparison.results("[red]")[::3]
-    second = dataclasses.replace(second, stretches=[], scores={"gmean": 0.0})
-    label = f"<b>x</b> ({first.scores['gmean'] / 2:.2f})"
-    assert label in texts(report.plot_scores([first, second]))
+    figure = report.plot_scores([first, dataclasses.replace(second, stretches=[])], metric)
+    mean = figure.axes[0].lines[0].get_ydata().mean()
+    assert mean == pytest.approx(first.measures["window_gmean" if metric == "gmean" else metric])
+    assert f"<b>x</b> ({mean:.2f})" in texts(figure)
+
+
+def test_smoothing_averages_neighbours_and_leaves_the_legend(comparison):
+    windows = [{"start": at, "stop": at + 1, "gmean": g} for at, g in enumerate([0, 0.9, 0, 0.3])]
+    result = dataclasses.replace(comparison.runs[0].result, n_rows=4, window=1, windows=windows)
+    figure = report.plot_scores(result, smooth=3)
+    assert figure.axes[0].lines[0].get_ydata() == pytest.approx([0.45, 0.3, 0.4, 0.15])
+    assert "<b>x</b> (0.30)" in texts(figure)
+    with pytest.raises(ValueError, match="smooth"):
+        report.plot_scores(result, smooth=0)
 
 
 def test_a_short_last_window_is_left_out_and_undefined_ones_are_bridged(comparison):

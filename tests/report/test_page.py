@@ -33,6 +33,8 @@ def test_the_folder_holds_tables_and_figures(folder):
         "figures/2-_100_-scores.pdf",
         "figures/ranks.pdf",
         "protocol.json",
+        "recognition.md",
+        "recognition.tex",
         "report.html",
         "runs.csv",
         "summary.csv",
@@ -64,5 +66,5 @@ def test_the_report_stands_alone_in_a_browser(folder):
         width = page.evaluate("document.documentElement.scrollWidth")
         browser.close()
     assert (requests, complaints, drawn, width) == ([address], [], [True] * 7, 420)
-    for expected in "<b>x</b>", "'<i>yes</i>'", "Friedman", "came per row", "ZeroDivisionError":
+    for expected in "<b>x</b>", "'<i>yes</i>'", "Friedman", "Labels: per row", "ZeroDivisionError":
         assert expected in text
