@@ -34,6 +34,7 @@ MODELS = {
 }
 SCORES = {"roc_auc": "AUC", "f1": "F1", "recall": "Recall"}
 CHUNK_SIZES = {"SEA": 200, "usps": 100, "elist": 50}
+LONG_STRETCH = 2_000  # rows: 20 chunks, which leaves room for the 12 and 15 members of the paper
 
 
 class Data:
@@ -52,8 +53,10 @@ class Data:
     def sea(self, seed):
         return _unpack(recipe("sea_imbalanced", seed))
 
-    def usps(self, seed, ratio=12):
-        plan = Schedule(n_samples=9_000, n_concepts=3, stretch=1_000, shares=1 / (ratio + 1))
+    def usps(self, seed, ratio=12, stretch=1_000):
+        plan = Schedule(
+            n_samples=9 * stretch, n_concepts=3, stretch=stretch, shares=1 / (ratio + 1)
+        )
         return _unpack(Relabelled(plan, table=self.digits, seed=seed))
 
     def elist(self, seed, ratio=None):
@@ -192,7 +195,8 @@ def members_per_drift(data, seeds):
     """Study 4: the members trained in each stretch of the usps stream."""
     counts = []
     for seed in seeds:
-        result = run(OriginalRBSRISEA(chunk_size=CHUNK_SIZES["usps"], seed=seed), data.usps(seed))
+        model = OriginalRBSRISEA(chunk_size=CHUNK_SIZES["usps"], seed=seed)
+        result = run(model, data.usps(seed, stretch=LONG_STRETCH))
         rows = np.array([member.row for member in result.model.global_pool])
         counts.append([((s.start < rows) & (rows <= s.stop)).sum() for s in result.stretches])
     concepts = pd.Series(["ABC"[stretch.concept] for stretch in result.stretches])
@@ -205,7 +209,25 @@ def members_per_drift(data, seeds):
         }
     ).set_index("Concept")
     figure, plot = plt.subplots(figsize=(6, 3.8), layout="constrained")
-    table["Mean"].plot.bar(ax=plot, ylabel="Members trained in 10 chunks", rot=45)
+    table["Mean"].plot.bar(ax=plot, ylabel="Members trained in 20 chunks", rot=45)
+    return table, data.captioned(figure)
+
+
+def concept_counts(data, seeds):
+    """Beyond the paper: the concepts that the algorithm announces, beside the true ones."""
+    streams = {"SEA": data.sea, "usps": data.usps, "elist": data.elist}
+    records = []
+    for (name, make), seed in itertools.product(streams.items(), seeds):
+        found = run(OriginalRBSRISEA(chunk_size=CHUNK_SIZES[name], seed=seed), make(seed))
+        records.append({"Stream": name} | found.recognition)
+    table = pd.DataFrame(records).groupby("Stream", sort=False)
+    table = table.agg(
+        **{"True": ("true_concepts", "mean"), "Announced": ("announced_concepts", "mean")},
+        Fewest=("announced_concepts", "min"),
+        Most=("announced_concepts", "max"),
+    )
+    figure, plot = plt.subplots(figsize=(6, 3.8), layout="constrained")
+    table[["True", "Announced"]].plot.bar(ax=plot, ylabel="Concepts", rot=0)
     return table, data.captioned(figure)
 
 
@@ -221,7 +243,7 @@ def main():
     if args.data and not args.data.is_dir():
         parser.error(f"{args.data} is not a folder")
     data, seeds = Data(args.data), range(1, 2 if args.quick else args.seeds + 1)
-    for study in (boundaries, rivals, chunk_sizes, members_per_drift):
+    for study in (boundaries, rivals, chunk_sizes, members_per_drift, concept_counts):
         table, figure = study(data, seeds)
         print(study.__doc__, table.round(3).to_string(), sep="\n\n", end="\n\n", flush=True)
         if args.out:
