@@ -15,7 +15,6 @@ import typer
 lazy import uvicorn
 lazy from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from rbsrisea._base.spans import parse_span
 from rbsrisea.cli import groups, models, options
 from rbsrisea.cli.saved import Trusted
 from rbsrisea.cli.terminal import err, printable
@@ -25,7 +24,7 @@ lazy from rbsrisea.serving.http import create_app
 TOKEN, LOG = "RBSRISEA_TOKEN", "RBSRISEA_LOG"
 WORKER = "_RBSRISEA_WORKER"  # by which the command tells its workers what to open
 MIN_TOKEN = 16  # characters
-PATIENCE = 300  # seconds for a worker to start, or to answer its supervisor
+TIMEOUT = 300  # seconds for a worker to start, or to answer its supervisor
 
 
 def serve(
@@ -38,11 +37,12 @@ def serve(
     log: Annotated[
         str, typer.Option(envvar=LOG, help="sqlite, or a URL such as redis://host:6379/0.")
     ] = "sqlite",
-    keep: Annotated[str, typer.Option(help="How far snapshots reach back, or how many.")] = "7d",
-    save_every: Annotated[str | None, typer.Option(help="Also save so often, as 10m.")] = None,
+    keep: Annotated[str, typer.Option(help="The age or number of snapshots to keep.")] = "7d",
+    save_every: Annotated[str | None, typer.Option(help="Time between saves, as 10m.")] = None,
     threshold: options.Threshold = None,
     positive: options.Positive = None,
     time: groups.Time = None,
+    time_unit: groups.TimeUnit = None,
     default_label: groups.DefaultLabel = None,
     default_after: groups.DefaultAfter = None,
     value: groups.Value = None,
@@ -60,10 +60,11 @@ def serve(
         raise ValueError("this command needs rbsrisea's `serve` extra")
     opening = {"path": str(path), "log": log, "trusted": trusted, "save_every": save_every}
     opening["keep"] = int(keep) if keep.isdecimal() else keep
-    # Once, here: a fault is then one line, and the workers find their kernels compiled.
+    # Open it here first, so that an error is printed once and the kernels are compiled once.
     with Service.open(**opening) as service:  # type: ignore[arg-type]
-        alerts = groups.alerts(value, cooldown, cooldown_by)
-        _configure(service, threshold, positive, time, default_label, default_after, alerts)
+        settings = groups.clock(time, time_unit, None, default_label, default_after)
+        settings |= groups.alerts(value, cooldown, cooldown_by)
+        _configure(service, threshold, positive, settings)
         if not service.health()["n_learned"]:
             err.print(printable(f"{path} has learned nothing yet, so it starts without answers."))
     del service
@@ -79,12 +80,12 @@ def serve(
             port=port,
             workers=workers,
             access_log=False,
-            timeout_worker_healthcheck=PATIENCE,
+            timeout_worker_healthcheck=TIMEOUT,
         )
 
 
 def check_token(host: str, token: str | None) -> None:
-    """Whoever can send labels steers the model."""
+    """Anyone who can send labels can change the model, so other machines need a token."""
     if token is not None and len(token) < MIN_TOKEN:
         raise ValueError(f"{TOKEN} must have at least {MIN_TOKEN} characters")
     try:
@@ -96,13 +97,7 @@ def check_token(host: str, token: str | None) -> None:
 
 
 def _configure(
-    service: Any,
-    threshold: str | None,
-    positive: str | None,
-    time: str | None,
-    default_label: str | None,
-    default_after: str | None,
-    alerts: groups.Settings,
+    service: Any, threshold: str | None, positive: str | None, settings: groups.Settings
 ) -> None:
     with service._editing() as inner:
         model = inner._model
@@ -112,13 +107,9 @@ def _configure(
             model.threshold = options.parse_threshold(threshold)
         if positive is not None and _label(positive, model) != model.positive:
             model.positive = _label(positive, model)
-        models.set_value(model, alerts.pop("value", None))
-        given = alerts | {
-            "time": time,
-            "default_label": default_label and _label(default_label, model),
-            "default_after": default_after and parse_span(default_after),
-        }
-        settings = {name: value for name, value in given.items() if value is not None}
+        models.set_value(model, settings.pop("value", None))
+        if "default_label" in settings:
+            settings["default_label"] = _label(settings["default_label"], model)
         inner._configure(inner._settings._replace(**settings))
 
 

@@ -104,3 +104,11 @@ def test_a_new_service_takes_its_settings_and_its_token(tmp_path):
             reply = client.post("/predict", json={"id": hour, "features": x}).json()
         assert reply["label"] is False and client.get("/health").json()["n_defaulted"] == 3
     assert "has learned nothing yet" in (tmp_path / "stderr").read_text()
+
+
+def test_a_clock_of_plain_numbers_takes_its_unit(tmp_path):
+    options = ["--time", "at", "--time-unit", "h", "--default-label", "0", "--default-after", "90m"]
+    with server(tmp_path, *options) as (client, _):
+        for hour in range(4):
+            client.post("/predict", json={"id": hour, "features": {"at": hour}}).raise_for_status()
+        assert client.get("/health").json()["n_defaulted"] == 2
