@@ -4,7 +4,6 @@ import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-lazy import sklearn
 lazy from sklearn import config_context
 lazy from sklearn.tree import DecisionTreeClassifier
 
@@ -47,34 +46,17 @@ def grow(model: Any, X: np.ndarray, y: np.ndarray, seed: int) -> Tree:
     X, gaps = X.take(used, axis=1), gaps.take(used, axis=1)
     ranks = _ranks(X)
     ranks[gaps] = np.nan
-    given, columns = (ranks, np.arange(len(used))) if _splits_gaps() else _without_gaps(ranks)
     with config_context(skip_parameter_validation=True):
-        grown = tree.fit(given, y, check_input=bool(gaps.any())).tree_  # the check finds the gaps
-    features = grown.feature.clip(0)
-    gaps_left = grown.missing_go_to_left
-    if given is not ranks:
-        gaps_left = np.where(gaps.any(axis=0)[columns[features]], features >= len(used), gaps_left)
+        grown = tree.fit(ranks, y, check_input=bool(gaps.any())).tree_  # the check finds the gaps
     nodes = np.empty(grown.node_count, _walk.NODE)
-    nodes["cut"], nodes["column"] = grown.threshold, columns[features]
+    nodes["cut"], nodes["column"] = grown.threshold, grown.feature.clip(0)
     nodes["left"], nodes["right"] = grown.children_left, grown.children_right
-    nodes["gap"] = np.where(gaps_left, nodes["left"], nodes["right"])
+    nodes["gap"] = np.where(grown.missing_go_to_left, nodes["left"], nodes["right"])
     _walk.restore_cuts(nodes, ranks, X)
     nodes["column"] = used[nodes["column"]]
     shares = np.zeros((len(nodes), tree.classes_[-1] + 1))
     shares[:, tree.classes_] = grown.value[:, 0]
     return Tree(nodes, shares)
-
-
-def _splits_gaps() -> bool:
-    """Before 1.8, scikit-learn's trees misplace rows with gaps, and overlook a category's gaps."""
-    return not sklearn.__version__.startswith(("1.6.", "1.7."))
-
-
-def _without_gaps(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rank gaps highest, and add copies in which they rank lowest. Also give each one's column."""
-    gappy = np.flatnonzero(np.isnan(ranks).any(axis=0))
-    both = np.nan_to_num(ranks, nan=len(ranks)), np.nan_to_num(ranks[:, gappy], nan=-1)
-    return np.hstack(both), np.r_[: ranks.shape[1], gappy]
 
 
 def _ranks(X: np.ndarray) -> np.ndarray:

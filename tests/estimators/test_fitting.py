@@ -80,8 +80,7 @@ def test_close_and_extreme_numbers_stay_distinct(name, origin, step):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_trees_split_gaps_even_where_scikit_learn_cannot(seed, monkeypatch):
-    monkeypatch.setattr(trees, "_splits_gaps", lambda: False)
+def test_trees_split_gaps(seed):
     rng = np.random.default_rng(seed)
     X = np.c_[rng.random((200, 3)), np.ones(200)]
     X[rng.random(X.shape) < [0, 0.1, 0.5, 0.5]] = np.nan
@@ -92,7 +91,6 @@ def test_trees_split_gaps_even_where_scikit_learn_cannot(seed, monkeypatch):
         assert (stump.proba(X, 2)[:, 1] == y).all()
 
 
-@pytest.mark.skipif(not trees._splits_gaps(), reason="this scikit-learn misplaces gaps")
 @pytest.mark.parametrize("seed", range(10))
 def test_frozen_tree_equals_scikit_learns(seed):
     rng = np.random.default_rng(seed)
