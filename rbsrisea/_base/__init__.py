@@ -1,1 +1,1 @@
-"""What every model stands on: the learner's interface, and checks of parameters."""
+"""What all models share: the learner's interface, and checks of parameters."""

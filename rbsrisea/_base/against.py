@@ -1,4 +1,4 @@
-"""Should we switch? Compare a model's scores with another's, on the same rows.
+"""Compare a model's scores with an existing score, on the same rows.
 
 Rows that are close in time are alike, so the intervals come from a jackknife over blocks of time.
 """
@@ -61,7 +61,7 @@ def judge(rows: Paired, name: Hashable, budget: str) -> dict[str, Any]:
 
 
 def _blocks(size: int) -> np.ndarray:
-    """Number so many things in order by their block."""
+    """Split consecutive items into blocks, and give each item's block number."""
     return np.arange(size) * min(N_BLOCKS, size) // size
 
 

@@ -12,7 +12,7 @@ class _Announcement(NamedTuple):
 
 
 class Event(_Announcement):
-    """A concept was found (`"new"`) or recalled (`"recurring"`) once `row` rows were learned.
+    """A concept was found (`"new"`) or came back (`"recurring"`), after `row` labels were learned.
 
     It unpacks as `(row, kind, concept)`. `RBSRISEA` also fills in the attributes below.
 
@@ -21,7 +21,7 @@ class Event(_Announcement):
     time
         The clock at the announcement, in seconds since 1970 if it shows dates. None without one.
     basis
-        What the announcement rested on: `"labels"` or `"inputs"`.
+        The evidence for the announcement: `"labels"` or `"inputs"`.
     features
         The few features whose effect on the label changed most, the most changed first.
     position

@@ -59,7 +59,7 @@ class ChunkLearner(Saved, Classifier):
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
-        """River would copy the attributes one by one, and so part those that belong together."""
+        """River would copy the attributes one by one, and so break the references among them."""
         twin = super().clone(new_params)
         if include_attributes:
             fresh = {*self._get_params(), *["_rng"] * ("seed" in (new_params or {}))}
@@ -104,7 +104,7 @@ class ChunkLearner(Saved, Classifier):
     def _test_then_train_one(
         self, x: dict[Any, Any], y: Any, calibrated: bool
     ) -> tuple[np.ndarray, np.ndarray] | None:
-        """A short way for a batch of one row. None, with nothing changed, takes the long one."""
+        """A fast path for a batch of one row. None means that it doesn't apply, and did nothing."""
         return None
 
     @abc.abstractmethod
@@ -113,7 +113,7 @@ class ChunkLearner(Saved, Classifier):
 
     @abc.abstractmethod
     def flush(self) -> None:
-        """Learn any labels held back, and train on the open chunk before it is full."""
+        """Learn any labels that are held back, and train now, without waiting for a full chunk."""
 
     @property
     @abc.abstractmethod
@@ -127,7 +127,7 @@ class ChunkLearner(Saved, Classifier):
 
     @property
     def feature_kinds(self) -> dict[Any, str]:
-        """What each feature is taken for: number, category, entity, text, time or clock."""
+        """How each feature is read: number, category, entity, text, time or clock."""
         with self._lock:
             return self._schema.kinds()
 

@@ -3,7 +3,7 @@
 A tally has a column per class code, and the lines named below. The areas under the curves can't be
 added, so it holds them times a weight: a sum of tallies gives their weighted mean.
 
-No answer is a decision of its own, which is wrong for every class.
+An unanswered row counts as a separate decision, which is wrong for every class.
 """
 
 import numpy as np
@@ -122,7 +122,7 @@ def measure(tallies: np.ndarray, positive: int | None) -> dict[str, np.ndarray]:
 
 
 def measure_all(tallies: np.ndarray, positive: int | None, n_classes: int) -> dict[str, np.ndarray]:
-    """`measure`, and the further metrics. An unanswered row loses as much as an even guess."""
+    """`measure`, and the further metrics. An unanswered row has a uniform guess's loss."""
     lines = np.moveaxis(tallies, -2, 0)
     rows, answered, hits, loss, no_change, majority = lines[
         [TRUE, CHOSEN, HITS, LOSS, NO_CHANGE, MAJORITY]

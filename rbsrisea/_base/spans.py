@@ -9,7 +9,7 @@ PERIODS = {"hour": SECONDS["h"], "day": SECONDS["d"], "week": SECONDS["w"]}
 
 
 class Budget(NamedTuple):
-    """At most `alerts` in each period of so many `seconds`."""
+    """At most `alerts` in each period, whose length is `seconds`."""
 
     alerts: int
     seconds: int
@@ -32,7 +32,7 @@ def alert_rate(threshold: Any) -> float:
 
 
 def parse_budget(text: Any, name: str = "budget") -> Budget:
-    """Read a count for each hour, day or week. `name` is the parameter that an error blames.
+    """Read a count for each hour, day or week. `name` is the parameter to name in an error.
 
     >>> parse_budget("100/day")
     Budget(alerts=100, seconds=86400)

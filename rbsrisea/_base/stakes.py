@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-MONDAY = 4 * 86_400  # the first of 1970, in seconds: weeks begin on it, and so hours and days do
+MONDAY = 4 * 86_400  # the first Monday of 1970, in seconds. All periods are counted from it
 
 
 def period_starts(times: np.ndarray, seconds: int) -> np.ndarray:

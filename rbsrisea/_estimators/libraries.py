@@ -1,4 +1,4 @@
-"""What the estimators of other libraries need around them: seeds, filled gaps, a way to fail."""
+"""Helpers for other libraries' estimators: seeds, filling missing values, and failures."""
 
 import warnings
 from typing import Any

@@ -14,7 +14,7 @@ _NARROW = 1e-3  # float32 blurs a column whose spread is below this share of its
 
 
 class SklearnMember:
-    """A fitted scikit-learn classifier, behind the filling and scaling that its chunk called for.
+    """A fitted scikit-learn classifier, with the filling and scaling that its chunk needed.
 
     A category becomes 1 and 0. Other gaps get the column's mean, and a flag in an extra column.
     Only columns that float32 would blur or overflow are scaled, to the range from 0 to 1.
@@ -132,7 +132,7 @@ def _answer(model: Any, x: dict[Any, Any]) -> dict[Any, float]:
 
 
 def _by_code(scores: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndarray:
-    """Give each class code a column, in rows that sum to 1. Unusable answers become even ones."""
+    """Give each class code a column, in rows that sum to 1. Invalid answers become uniform."""
     scores = np.array(scores, np.float64, order="C")
     scores[~(scores.sum(axis=1) > 0)] = 1
     proba = np.zeros((len(scores), n_classes))

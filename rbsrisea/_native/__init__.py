@@ -1,4 +1,4 @@
-"""All that touches the insides of Numba or CPython."""
+"""All code that uses the internals of Numba or CPython."""
 
 import sys
 

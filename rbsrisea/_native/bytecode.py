@@ -7,7 +7,7 @@ from typing import Any
 
 
 def instructions(code: CodeType) -> tuple[Any, ...]:
-    """All of it but its constants and its place in a file."""
+    """A code object's contents, without its constants and its position in a file."""
     arguments = code.co_argcount, code.co_kwonlyargcount, code.co_varnames
     return *arguments, code.co_code, code.co_exceptiontable, code.co_names, code.co_freevars
 
@@ -23,7 +23,7 @@ def inputs(function: FunctionType, is_library: Callable[[str], bool]) -> list[An
     found = [(each.__name__, each) for code in codes for each in _imported(code, package)]
     found += _look_up(names, function.__globals__)
     searched = set()
-    for _, value in found:  # it grows meanwhile
+    for _, value in found:  # the list grows during this loop
         if isinstance(value, ModuleType) and not (value in searched or is_library(value.__name__)):
             searched.add(value)
             found += _look_up(names, vars(value))

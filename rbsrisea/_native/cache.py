@@ -59,7 +59,7 @@ class _Cache(caching.NullCache):
                 draft.unlink()
 
     def _seal(self, signature: Any, code: bytes) -> bytes:
-        """A file begins with this. It fits neither an outdated file nor a damaged one."""
+        """The hash that a cache file starts with. It differs if the file is outdated or damaged."""
         return hashlib.sha256(digest(self._dispatcher, tuple(signature)) + code).digest()
 
     def _files(self, signature: Any) -> Iterator[Path]:

@@ -51,7 +51,7 @@ def digest(kernel: Any, argument_types: tuple[Any, ...]) -> bytes:
 
 
 def _describe(value: Any) -> tuple[Any, list[Any]]:
-    """What a value is, as plain data, and the values that it stands on."""
+    """What a value is, as plain data, and the values that it depends on."""
     match value:
         case tuple() | list():
             return getattr(value, "_fields", ()), [*value]

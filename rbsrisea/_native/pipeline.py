@@ -1,4 +1,4 @@
-"""How kernels are compiled. Numba's own way would take twice as long.
+"""How kernels are compiled. Numba's default pipeline would take twice as long.
 
 Numba optimises each function together with all that it calls, and turns it into machine code, at
 every level of calls. Here that happens once, for the kernel that Python calls.
@@ -18,7 +18,7 @@ from numba.core.typing import templates
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
 class _UnsignedIndices(compiler_machinery.FunctionPass):
-    """Spare each access the test for a negative index. Only a constant may count from the end."""
+    """Skip the test for a negative index, so a variable index must never be negative."""
 
     _name = "unsigned_indices"
 
@@ -70,7 +70,7 @@ class Pipeline(compiler.Compiler):
     vectorises = True
 
     def compile_extra(self, function: Any) -> Any:
-        """Numba makes so many objects that looking for cycles among them takes a tenth longer."""
+        """Pause the garbage collector, which would add a tenth to the compile time."""
         collects = gc.isenabled()
         gc.disable()
         try:

@@ -211,7 +211,7 @@ def roomy(needed: int, length: int = 0) -> int:
 
 
 class Struct:
-    """Declare fields with `scalar`, `array`, `scratch`, `link` and their kin above.
+    """Declare fields with `scalar`, `array`, `scratch`, `link` and the other functions above.
 
     An axis is empty until `grow` gives it a length. The fields' names are those in checkpoints,
     and a field that a checkpoint lacks starts as in a new struct.
@@ -247,7 +247,7 @@ class Struct:
         self.update(**values)
 
     def update(self, **values: Any) -> None:
-        """Set fields in one step, which neither Ctrl-C nor another thread can cut."""
+        """Set fields in one step, which neither Ctrl-C nor a thread can interrupt."""
         table, owners = self._table[:], vars(self).copy()
         for name, value in values.items():
             self.fields[name].write(table, value, owners)

@@ -23,7 +23,7 @@ __all__ = ["VERSION", "CheckpointError", "dumps", "load", "loads", "save"]
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a checkpoint that only its owner can read. It replaces an older one whole, or not."""
+    """Write a checkpoint that only its owner can read. If that fails, the old file stays."""
     with replacing(Path(path)) as draft:
         _write(model, draft)
         try:
@@ -78,6 +78,6 @@ def _read(file: BinaryIO, trusted: bool) -> Any:
         return reader.restore(index["root"], foreign, class_named)
     except CheckpointError:
         raise
-    except Exception as error:  # the checksum held, so another program or release wrote this
+    except Exception as error:  # the checksum matched, so another program or release wrote this
         reason = f"{type(error).__name__}: {error}"
         raise CheckpointError(f"the checkpoint's model can't be restored ({reason})") from error

@@ -65,7 +65,7 @@ def read(file: BinaryIO, allocate: Allocate) -> tuple[int, Any, bytes]:
 
 
 def _checksum(file: BinaryIO, end: int) -> bytes:
-    """Of a file's bytes up to `end`, where it is then left."""
+    """Hash a file's bytes up to `end`, and leave the file at that position."""
     checksum, _ = hashlib.sha256(), file.seek(0)
     for start in range(0, end, _PIECE):
         checksum.update(file.read(min(_PIECE, end - start)))

@@ -15,7 +15,7 @@ ABANDONED = 3_600  # seconds after which nobody is still writing a draft
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Give a draft that only its owner can read. It becomes `path` if the block ends well."""
+    """Give a draft that only its owner can read. It becomes `path` unless an error occurs."""
     target = path.resolve()  # a link stays a link
     if target.exists() and not target.is_file():
         raise ValueError(f"can't save to {path}: it is not a regular file")
@@ -52,7 +52,7 @@ def _replace(target: Path) -> Iterator[BinaryIO]:
 
 
 def _sync_folder(folder: Path) -> None:
-    """Make the new name outlast a power cut."""
+    """Write the new name to disk, so that it survives a power cut."""
     handle = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(handle)

@@ -100,7 +100,7 @@ class Writer:
             self._n_locks -= 1
 
     def _array(self, array: np.ndarray) -> list[Any]:
-        order: Any = "F" if array.flags.fnc else "C"  # the order of sums, and so their last bits
+        order: Any = "F" if array.flags.fnc else "C"  # it affects the rounding of sums
         dtype = dtype_to_descr(array.dtype) if array.dtype.names else array.dtype.str
         flat = _bytes_of(array, order)
         self.blocks.append((flat.copy() if self._n_locks else flat).data)
@@ -113,7 +113,7 @@ def _bytes_of(array: np.ndarray, order: Any) -> np.ndarray:
 
 
 def _state(value: Any) -> dict[str, Any]:
-    """A sampler learns nothing: what it tells of its last table is no part of a model."""
+    """A sampler is saved as its parameters, without its results for the last table."""
     return value.get_params(deep=False) if hasattr(value, "fit_resample") else value.__getstate__()
 
 

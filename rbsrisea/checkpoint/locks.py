@@ -19,14 +19,14 @@ from rbsrisea.checkpoint.envelope import CheckpointError
 
 PREFIX = ".rbsrisea-"
 FOLDER_LOCK = ".rbsrisea.lock"
-PATIENCE = 0.2  # seconds, for an owner that is just letting go
+TIMEOUT = 0.2  # seconds, to wait for an owner that is about to release it
 
 
 class Claim:
     """Keeps other processes out for as long as anything in this one refers to it."""
 
     def __init__(self, file: Path, what: Path) -> None:
-        lock = filelock.FileLock(file, timeout=PATIENCE, thread_local=False)
+        lock = filelock.FileLock(file, timeout=TIMEOUT, thread_local=False)
         try:
             lock.acquire()
         except filelock.Timeout:
@@ -70,7 +70,7 @@ def log_of(path: Path) -> Path:
 def refuse_if_served(path: Path) -> None:
     """SQLite grants its exclusive lock only if nobody else has the log open."""
     if os.path.exists(log := log_of(path)):
-        with contextlib.closing(sqlite3.connect(log, timeout=PATIENCE)) as connection:
+        with contextlib.closing(sqlite3.connect(log, timeout=TIMEOUT)) as connection:
             try:
                 connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
             except sqlite3.Error as error:

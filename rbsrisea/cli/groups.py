@@ -33,13 +33,13 @@ def _kind(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="What RBSRISEA takes a column for")
 
 
-Time = Annotated[str | None, _late("The column that is the clock.")]
-TimeUnit = Annotated[str | None, _late("What 1 on --time means, if it holds numbers: ms, h or d.")]
+Time = Annotated[str | None, _late("The column with each row's time.")]
+TimeUnit = Annotated[str | None, _late("The unit of --time, if it holds numbers: ms, h or d.")]
 LabelTime = Annotated[str | None, _late("The column of times when labels are known.")]
 DefaultLabel = Annotated[str | None, _late("The label of a row that has had none for too long.")]
-DefaultAfter = Annotated[str | None, _late("How long that is: a span on --time (7d), or rows.")]
+DefaultAfter = Annotated[str | None, _late("How long that is: a duration (7d), or a number.")]
 Value = Annotated[str | None, _alerts("The column of what is at stake, such as an amount.")]
-Cooldown = Annotated[str | None, _alerts("Keep further alerts quiet for so long: 1h, or rows.")]
+Cooldown = Annotated[str | None, _alerts("Time without alerts after each alert: 1h, or rows.")]
 CooldownBy = Annotated[str | None, _alerts("The column whose values each have their own cooldown.")]
 
 
@@ -93,7 +93,7 @@ def arrival(
     default_label: DefaultLabel = None,
     default_after: DefaultAfter = None,
     delay_unit: Annotated[str, _late("What 1 in a column of waits means, such as 1d.")] = "1",
-    chunk: Annotated[int, _late("Hand labels over only after every so many rows.")] = 1,
+    chunk: Annotated[int, _late("Give the labels in batches of this many rows.")] = 1,
 ) -> Settings:
     """The arguments of `prequential` that say when labels arrive."""
     waits = {"delay": parse_span(delay), "delay_unit": parse_span(delay_unit), "chunk": chunk}
@@ -115,7 +115,7 @@ def scoring(
     ] = None,
     label_share: Annotated[float, _scored("The share of labels that the model gets.")] = 1,
     against: Annotated[
-        str | None, _scored("A column with a logged score, to compare the model with.")
+        str | None, _scored("A column with an existing score, to compare the model with.")
     ] = None,
     threshold_rule: Annotated[
         str | None,

@@ -47,9 +47,9 @@ def learn(
     trusted: Trusted = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train a checkpoint on a file's labelled rows, going on from it if it exists.
+    """Train a model on a file's labelled rows, and continue its checkpoint if that exists.
 
-    With --time, the rows are replayed as events, and the checkpoint holds a service.
+    With --time, each label is given at its time, and the checkpoint holds a service.
     """
     if str(path) == "-":
         raise ValueError("--checkpoint must be a file")

@@ -9,7 +9,7 @@ MIN_ROWS = 10  # outside the largest class; fewer may well be one burst at the f
 
 
 class LabelOrder:
-    """Follows the runs of equal labels until a class comes back, which a sorted file's never do."""
+    """Follows runs of equal labels. If a class comes back, the file is not sorted by label."""
 
     def __init__(self, name: str, allowed: bool) -> None:
         self._name = name

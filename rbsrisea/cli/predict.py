@@ -117,7 +117,7 @@ def _answerer(saved: Any, model: Any) -> Any:
 
 
 class _InTurn:
-    """A budget and a cooldown follow the rows, so they go through the loop as in a service."""
+    """A budget or a cooldown depends on earlier rows, so predict in order, as a service does."""
 
     def __init__(self, model: Any, cooldown: dict[str, Any]) -> None:
         self._model, self._loop, self._context = model, Loop(model), Context()

@@ -18,7 +18,7 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap
 
 
 def printable(value: Any) -> str:
-    """Spell out control characters, which would steer the terminal."""
+    """Escape control characters, so that the terminal shows them and doesn't obey them."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 

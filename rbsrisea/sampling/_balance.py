@@ -131,5 +131,5 @@ def pick_nearest(distances: np.ndarray, row: int, start: int, found: np.ndarray)
 
 @inner
 def interpolate(value: float, neighbour: float, step: float) -> float:
-    """Move `value` towards `neighbour`. A gap stays a gap, and draws nothing towards it."""
+    """Move `value` towards `neighbour`. If either is missing, `value` doesn't change."""
     return value + step * (neighbour - value) if neighbour == neighbour else value

@@ -60,7 +60,7 @@ def _scan(
 ) -> None:
     """Find the neighbours of `rows`, several at once while a piece of the table is in cache.
 
-    With `mutual`, `rows` are all rows, and each meets only those before it, to the gain of both.
+    With `mutual`, `rows` are all rows. Each pair is then measured once, and updates both rows.
     """
     columns, counts = np.empty((TEAM, len(table)), np.intp), np.empty(TEAM, np.intp)
     distances = np.empty((TEAM, table.shape[1]), np.float32)
@@ -81,7 +81,7 @@ def _scan(
 
 @inner
 def _introduce(row: int, distances: np.ndarray, ranked: np.ndarray, neighbours: np.ndarray) -> None:
-    """Offer `row` and each earlier row to one another. `ranked` has their neighbours' distances."""
+    """Update the neighbours of `row` and earlier rows. `ranked` has their neighbours' distances."""
     farthest = ranked[-1]
     for first in range(0, row, BLOCK):
         block, bounds = distances[first : first + BLOCK], farthest[first : first + BLOCK]

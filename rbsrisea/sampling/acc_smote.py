@@ -27,8 +27,8 @@ class ACCSMOTE(Sampler):
     k_neighbors
         The neighbours that SMOTE chooses among, or all that a smaller cluster has.
     clean
-        Which end of a Tomek link goes: "majority", the row of the class that was larger in the
-        input, or "synthetic", any new row.
+        Which row of a Tomek link to drop: "majority", the row of the class that was larger in
+        the input, or "synthetic", any new row.
     categorical_features
         Names, positions or a mask of columns whose numbers are category codes.
     standardize

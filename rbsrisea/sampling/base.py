@@ -18,9 +18,9 @@ SAMPLING_STRATEGY = BaseOverSampler._parameter_constraints["sampling_strategy"]
 
 
 class Sampler(BaseSampler):
-    """A sampler says in row numbers what to keep and blend. Its base does the rest.
+    """A subclass chooses the rows to keep and the pairs to interpolate. This class does the rest.
 
-    Like `SMOTETomek` it is no `BaseOverSampler`, which promises that no class shrinks.
+    Like `SMOTETomek`, it doesn't derive from `BaseOverSampler`, because a class may shrink.
     """
 
     _sampling_type = "over-sampling"
@@ -80,5 +80,5 @@ class Sampler(BaseSampler):
 
 
 def spare_classes(removed: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Take back the removals of any class that they would empty."""
+    """Don't remove rows from a class that would then be empty."""
     return removed & (np.bincount(y, weights=~removed) > 0)[y]

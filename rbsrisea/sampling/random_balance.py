@@ -13,7 +13,7 @@ from rbsrisea.sampling.tables import Table
 class RandomBalance(Sampler):
     """Give the classes random sizes with the same total, by SMOTE and by dropping rows.
 
-    It makes the members of an ensemble differ. One draw alone can be as imbalanced as any.
+    It makes the members of an ensemble differ. A single draw can be very imbalanced.
 
     Parameters
     ----------

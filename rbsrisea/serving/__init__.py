@@ -1,4 +1,4 @@
-"""Run models behind an endpoint: shared by threads, taught by late labels, one for each key."""
+"""Run models behind an endpoint: with many threads, late labels, and a model for each key."""
 
 from rbsrisea._loop.receipt import Receipt
 from rbsrisea.serving.keyed import KeyedService

@@ -27,10 +27,10 @@ MAX_LOG_BYTES = 2**31  # beyond this, the log doesn't reach back to the oldest s
 class Note(NamedTuple):
     """What the log knows of its snapshots."""
 
-    first: str  # the name of the one that this run began with
+    first: str  # the name of the snapshot that this run began with
     latest: str
-    checksum: bytes  # of the latest
-    earlier: bytes  # that of a checkpoint which has yet to be brought up to date
+    checksum: bytes  # of the latest snapshot
+    earlier: bytes  # the checksum of a checkpoint that is not yet up to date
 
     @property
     def snapshot(self) -> Snapshot:
@@ -68,7 +68,7 @@ class Archive:
         return bool(note and note.snapshot in self.in_reach(note.snapshot.run))
 
     def begin(self, start: Callable[[], Service]) -> Follower | None:
-        """See that the log has a state to go on from. Give it, if it is a new one."""
+        """Make sure that the log has a state to continue from. Return that state if it is new."""
         note, there = self.note, snapshots.checksum(self.home)
         if self.log.is_local:
             claim(self.home)

@@ -1,4 +1,4 @@
-"""Alerts that were raised stay spent, whichever state of the model goes on."""
+"""Keep a budget's spent alerts counted, even when another state of the model takes over."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def count(service: Any, answers: Any) -> int:
 
 
 def spend(service: Any, n_alerts: int) -> None:
-    """Count so many more alerts for the latest row."""
+    """Count more alerts as spent, at the time of the latest row."""
     if alerts := _alerts(service):
         alerts.spent += n_alerts
         alerts.spent_ahead += n_alerts * bool(_is_ahead(alerts, service._loop.example.time))
@@ -31,7 +31,7 @@ def carry_over(service: Any, other: Any) -> None:
 
 
 def divide(service: Any, n_shares: int) -> None:
-    """Leave one share of what is left of this period, and of each later one."""
+    """Limit this replica to its share of the alerts left, in this period and in later ones."""
     if alerts := _alerts(service):
         share = max(alerts.budget // n_shares, 1)
         for name in ("spent", "spent_ahead", "left_spent"):

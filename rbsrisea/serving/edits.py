@@ -40,7 +40,7 @@ def _edit_model(model: Any, edits: Edits) -> None:
 
 
 class Watch:
-    """Tells what has been done to a service since."""
+    """Finds out what has changed in a service since this object was made."""
 
     def __init__(self, service: Any) -> None:
         self._service, self._before = service, _describe(service)

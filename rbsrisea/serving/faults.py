@@ -1,4 +1,4 @@
-"""What the watch has seen, as figures for each feature and as sentences for the person on call."""
+"""Turn the checks of a service's inputs into figures for each feature, and into warnings."""
 
 import math
 from collections.abc import Hashable, Iterator
@@ -58,7 +58,7 @@ def find_warnings(loop: Loop, positive: Any) -> list[tuple[str, str]]:
 
 
 def _missing(watch: Watch, places: dict[Hashable, int]) -> Iterator[str]:
-    """A feature that turns 0 counts too, as feeds and sparse rows write gaps so."""
+    """A feature that is now always 0 counts too, since many sources write 0 for "missing"."""
     gauges, is_blank = watch.gauges[:, MISSING], watch.past["is_blank"] > 0
     is_lacking = gauges["n_odd"] >= MIN_ODD
     is_odd = is_lacking | (is_blank & _is_shifted(watch))
@@ -116,7 +116,7 @@ def _scores(watch: Watch, labels: list[Any], positive: Any) -> Iterator[str]:
 
 
 def _troubles(loop: Loop) -> Iterator[tuple[str, str]]:
-    """What the loop's own counts have added in about the last 1,000 rows."""
+    """Warn of the loop's own counters that have risen in about the last 1,000 rows."""
     queue, n_earlier, n_rows, strays, expired = loop.queue, 0, loop.n_seen, 0, 0
     for watch in queue.watches:
         if (oldest := watch.n_rows // WINDOW + 1 - N_MARKS) > 0:

@@ -1,4 +1,4 @@
-"""Let no fork happen in the middle of a call, as the child would find the lock taken for good."""
+"""Prevent a fork in the middle of a call, since the child could never take the lock."""
 
 import contextlib
 import functools

@@ -17,7 +17,7 @@ _SHARED = (type, types.ModuleType, types.FunctionType)  # they lead to the whole
 
 
 def describe(model: Any, loop: Loop) -> dict[str, Any]:
-    """What a model doesn't have, as the rival ensembles have no concepts, is None."""
+    """A value is None if the model has no such thing: the baselines have no concepts."""
     positive, queue = positive_class(model, loop), loop.queue
     concept, shares = getattr(model, "concept", None), getattr(model, "class_shares", None)
     answers = dict(zip(loop.labels.names, queue.n_chosen.tolist(), strict=False))

@@ -76,7 +76,7 @@ def _position(name: str, version: Any, now: Follower) -> int:
 
 
 class _Widened(Exception):
-    """An earlier rollback lies in the way, so its spans are dropped too."""
+    """The replay has reached an earlier rollback, whose labels must be dropped too."""
 
 
 def without_labels(archive: Archive, run: str, spans: list[Span]) -> tuple[Follower, list[Span]]:

@@ -66,7 +66,7 @@ class Entity(_Body):
 class Answer(BaseModel):
     label: Value | None
     proba: dict[str, float]
-    version: str | None = Field(description="null if the log was away, and lacks the row so far.")
+    version: str | None = Field(description="null if the log was unavailable, and lacks the row.")
 
 
 class Refusal(BaseModel):
@@ -101,14 +101,14 @@ class _Json(JSONResponse):
 def create_app(
     service: Service, token: str | None = None, routes: APIRouter | None = None
 ) -> FastAPI:
-    """Give the application that `rbsrisea serve` runs. It closes the service when it stops.
+    """Make the application that `rbsrisea serve` runs. It closes the service when it stops.
 
     Parameters
     ----------
     token
         Requests must then carry `Authorization: Bearer` with it.
     routes
-        Your own, which come before the standard ones of the same path.
+        Your own routes. Each replaces the standard route with the same path.
     """
 
     @contextlib.asynccontextmanager
@@ -137,7 +137,7 @@ def create_app(
 
 
 def _add_routes(app: FastAPI, service: Service) -> None:
-    """Predictions and labels take less time than a change of thread, so they are `async`."""
+    """Predictions and labels are `async`, as they take less time than a switch of threads."""
     registry = CollectorRegistry()
     registry.register(Collector(service))
 
@@ -187,7 +187,7 @@ def _add_routes(app: FastAPI, service: Service) -> None:
 
     @app.get("/ready")
     async def ready() -> dict[str, bool]:
-        """A worker answers once its model is loaded. It stays ready while the log is away."""
+        """A worker answers once its model is loaded. It stays ready if the log fails."""
         return {"ready": True}
 
     @app.get("/metrics", response_class=Response)
@@ -197,9 +197,9 @@ def _add_routes(app: FastAPI, service: Service) -> None:
 
 
 async def _read[Body: _Body](kind: type[Body], request: Request) -> Body:
-    """FastAPI's own way to a body takes longer than the prediction."""
+    """Parse the body here, since FastAPI's own parsing takes longer than the prediction."""
     if not request.headers.get("content-type", "").lower().startswith("application/json"):
-        raise ValueError("send the body as application/json")  # which a web page's form can't
+        raise ValueError("send the body as application/json")  # a web form can't do that
     return kind.model_validate_json(await request.body())
 
 
@@ -248,7 +248,8 @@ def _as_bearer(header: bytes) -> bytes:
 class _Guard:
     """Checks the token before a body is read.
 
-    A browser gives it as a password. It then sends that unasked, so only the page accepts one.
+    A browser sends the token as a password, and then repeats it in every request, even one that
+    another site causes. So only the status page accepts a password.
     """
 
     def __init__(self, app: ASGIApp, token: str) -> None:

@@ -63,7 +63,7 @@ class Key(Logged):
     ) -> None:
         super().__init__(on_drift, service.name)
         self._path, self._journal, self._logs, self._lock = path, journal, logs, threading.RLock()
-        self._is_new = not path.exists()  # it needs no file while it is only looked at
+        self._is_new = not path.exists()  # it needs no file until it stores or learns a row
         self._n_saved = 0 if self._is_new else _count(service.parent_version)
         self._state = State(service, service._run, self._n_saved)
         for position, data in journal.read(path, self._n_saved):
@@ -133,7 +133,7 @@ class Key(Logged):
                 self._journal.drop(self._path, self._n_saved)
 
     def close(self) -> None:
-        """Save it, or forget the looks at a key that has no file."""
+        """Save the key. If it is new and has stored nothing, drop its calls instead."""
         with self._lock:
             if self.unsaved:
                 self.save()

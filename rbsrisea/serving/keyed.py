@@ -44,27 +44,31 @@ class _Slot:
 
 
 class KeyedService:
-    """A `Service` for each customer or sensor. Any thread may call it.
+    """A `Service` for each key, such as a customer or a sensor. Any thread may call it.
+
+    A key is a string, an integer, a UUID or a tuple of them.
 
     Parameters
     ----------
     folder
-        Where the checkpoints are. Opening it again goes on from them. No other process can write
+        Where the checkpoints are. Opening it again continues them. No other process can write
         there until `close`, or the end of the `with` block.
     model
         Each new key starts from a copy of this, trained or not; `RBSRISEA()` by default.
     max_in_memory
-        The most keys in memory. The one that was unused for longest is saved to make room.
+        The most keys in memory. To make room, the one that has been unused for longest is saved.
+        If that save fails, the call that needed the room fails before it changes anything.
     max_waiting
         The most rows that wait for a label, for each key.
     on_drift
         Called with the key and each `Event` that its model announces.
     trusted
-        Whether the folder's checkpoints may hold pickles, as a user's own `model` needs.
+        Whether the folder's checkpoints may hold pickles, which a classifier of your own needs.
     save_every
-        Save the keys that have changed so often, as "1m" or in seconds.
+        The time between saves of the keys that have changed, as "1m" or in seconds.
     log
-        "sqlite" writes each call to a log in the folder, so that a kill loses none. None doesn't.
+        "sqlite" writes each call to `log.sqlite` in the folder, so that a killed process loses
+        nothing. None turns that off.
     settings
         `time`, `default_label`, `default_after`, `cooldown` and so on, as for `Service`.
 
@@ -141,10 +145,10 @@ class KeyedService:
 
     @contextlib.contextmanager
     def use(self, key: Hashable) -> Iterator[Service]:
-        """Borrow a key's `Service`. Don't keep it after the block, when it may go to disk."""
+        """Get a key's `Service` for a `with` block. Don't use it after the block."""
         slot = self._take(key)
         try:
-            self._make_room(self.max_in_memory)  # first, so a full disk fails an untouched call
+            self._make_room(self.max_in_memory)  # first, so that a failure changes nothing
             with slot.disk:
                 service = slot.service = slot.service or self._load(self.path(key), key)
                 if service._state.n_bytes > SAVE_BYTES:
@@ -155,7 +159,7 @@ class KeyedService:
 
     @property
     def in_memory(self) -> list[Hashable]:
-        """The keys whose models are in memory, from the longest unused on."""
+        """The keys whose models are in memory, with the least recently used first."""
         return [key for key, _ in self._loaded()]
 
     def _loaded(self) -> list[tuple[Hashable, Service]]:

@@ -37,7 +37,7 @@ class Logged(Service):
         raise NotImplementedError
 
     def _reading(self) -> contextlib.AbstractContextManager[Service]:
-        """Lend the service as it now stands."""
+        """Give the up-to-date service, for a `with` block that only reads it."""
         raise NotImplementedError
 
     def predict(self, x: Mapping[Any, Any], id: Hashable = None, w: float = 1.0) -> Prediction:
@@ -87,7 +87,7 @@ class Logged(Service):
         return result
 
     def _own(self, change: Callable[..., Any], *arguments: Any) -> Any:
-        """Of all who apply a change, only its author announces the events that follow."""
+        """Apply this replica's own change. Only this replica announces the events that follow."""
         model = self._state.service._model
         self._announcements.n_events = getattr(model, "n_events", 0)
         try:

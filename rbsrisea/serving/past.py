@@ -11,7 +11,7 @@ from rbsrisea._schema.values import is_missing
 
 
 def take_columns(X: Any, **columns: Any) -> tuple[Any, list[Any]]:
-    """Give `X` without the columns that are named by a string, and every column's values."""
+    """Return `X` without the columns that the arguments name, and each argument's values."""
     names = list(dict.fromkeys(each for each in columns.values() if isinstance(each, str)))
     if not names:
         return X, list(columns.values())

@@ -16,7 +16,7 @@ class _Answer(NamedTuple):
 
 
 class Prediction(_Answer):
-    """The decision under the model's `threshold`, and each class's calibrated probability.
+    """The class that the model's `threshold` chooses, and each class's calibrated probability.
 
     It unpacks as `(label, proba)`, which are None and empty until a label has been learned.
 

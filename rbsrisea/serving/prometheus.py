@@ -53,7 +53,7 @@ MAX_SERIES = 100  # of one metric, since requests choose the features' names
 class Collector:
     """Reports a service's `health` at each scrape, and times its calls from now on.
 
-    Each metric has the label `service`, the service's `name`. What is None is left out. A
+    Each metric has the label `service`, the service's `name`. Values of None are left out. A
     `KeyedService` is named by its folder, and reports its latest keys in memory as `folder/key`.
 
     Examples

@@ -1,4 +1,4 @@
-"""A restart passes a model again. What its code now says is applied, or else refused."""
+"""Apply the changed parameters of the model that is passed at a restart, or refuse them."""
 
 import inspect
 from typing import Any
@@ -7,7 +7,7 @@ from rbsrisea.ensemble import RBSRISEA
 
 
 def apply_parameters(saved: Any, passed: Any) -> bool:
-    """A parameter that `passed` leaves out stays as it was saved. The seed only starts a model.
+    """A parameter that `passed` leaves out stays as it was saved. A new seed is ignored.
 
     Return whether anything has changed.
     """

@@ -35,9 +35,9 @@ from rbsrisea.serving.state import Entry, Follower
 from rbsrisea.serving.warming import warm_up
 
 TICK = 0.1  # seconds between an idle replica's looks at the log
-BEAT = 5  # seconds between its signs of life
-# Without `save_every`, a save is due after so long. It is always due after so many bytes of
-# entries plus a sixteenth of the stored rows' size, as those make a save slower.
+HEARTBEAT = 5  # seconds between its reports that it is alive
+# Without `save_every`, a save is due after SAVE_EVERY seconds. It is always due after SAVE_BYTES of
+# entries plus a sixteenth of the stored rows' size, since more rows make a save slower.
 SAVE_EVERY, SAVE_BYTES = 6 * 3_600, 2**24
 
 
@@ -179,7 +179,7 @@ class Replica(Logged):
             state = self._state
         return history.reproduce(self._archive, state, version, row)
 
-    # Changes that are no requests
+    # Changes other than requests
 
     @contextlib.contextmanager
     def hold(self) -> Iterator[Any]:
@@ -188,7 +188,7 @@ class Replica(Logged):
 
     @contextlib.contextmanager
     def _editing(self) -> Iterator[Service]:
-        """Lend the service, and pass on what is done to it. After an error nothing is."""
+        """Give the service to a `with` block, and log its changes. An error undoes them."""
         with self._upkeep, self._reading() as service:
             state, watch = self._state, edits.Watch(service)
             with state.changing():
@@ -324,12 +324,12 @@ class Replica(Logged):
     def _attend(self) -> None:
         if self._outage or time.monotonic() >= self._beat_at:
             self._log.attend(self._token, time.time() + ATTENDANCE)
-            self._beat_at = time.monotonic() + BEAT
+            self._beat_at = time.monotonic() + HEARTBEAT
         self._n_replicas = max(self._log.n_replicas(), 1)
 
     def _follow(self) -> None:
         self._attend()  # first, so that requests don't wait here for a log that doesn't reply
-        if self._outage or self._state.position == self._seen:  # or else requests keep it up
+        if self._outage or self._state.position == self._seen:  # or else requests follow it
             try:
                 with self._lock:
                     self._catch_up()

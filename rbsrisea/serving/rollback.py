@@ -1,4 +1,4 @@
-"""Put an earlier state of a model under the rows that wait now."""
+"""Go back to an earlier state of a model, and keep the rows that are waiting now."""
 
 import copy
 from typing import Any

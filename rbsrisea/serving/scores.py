@@ -9,8 +9,8 @@ import numpy as np
 from rbsrisea._base import against, metrics
 from rbsrisea._base.stakes import at_stake, value_scores
 
-WINDOW = 1_000  # labelled rows at least, …
-RARE = 100  # … and as many more as it takes to hold so many of the rare class
+WINDOW = 1_000  # the fewest labelled rows that are scored
+RARE = 100  # more rows are scored until they hold this many of the rare class
 KEPT = 2**17  # labelled rows
 NEARLY_ALL = 0.9
 UNEVEN = 1.25  # how many times likelier than another an answer may be to get its label

@@ -44,42 +44,45 @@ from rbsrisea.serving.warming import warm_up
 
 log = logging.getLogger("rbsrisea.checkpoint")
 SLICE = 500  # rows that `advance` learns at a time
-OPENING = "rbsrisea.serving.opening:Opening"  # named, as it builds on this module
+OPENING = "rbsrisea.serving.opening:Opening"  # by name, as it imports this module
 NO_LOG = "{} needs the log of a service from Service.open"
 FilePath = str | os.PathLike[str]
 _as_tuple = tuple.__new__  # a named tuple's own constructor is a Python function
 
 
 class Service:
-    """Predicts, matches late labels to their rows, and reports drift. Any thread may call it.
+    """Predicts rows, matches late labels to them, and reports drift. Any thread may call it.
 
-    Making one warms the model's kernels up, so that no request waits for them.
+    A new service loads or compiles the model's code at once, so that no request has to wait.
 
     Parameters
     ----------
     model
         One of rbsrisea's stream models, or any River classifier; `RBSRISEA()` by default. From now
-        on, reach it by `hold`.
+        on, use it only through `hold`.
     time
-        The feature that is the clock. Every row must then have it.
+        The clock: the feature that gives each row's time. Every row must then have it. Without
+        it, a duration or a budget such as "100/day" uses the machine's time.
     time_unit
-        What 1 in `time` stands for, such as "ms", "h" or "d". A duration or a budget needs it,
-        unless the feature holds dates, or a count of seconds or their fractions since 1970.
-    default_label, default_after
-        A row that has had no label for so long gets this one. The span is a duration such as
-        "7d", a timedelta, or a number: of the clock's units, or of rows without `time`. A duration
-        without `time` goes by the machine's clock, as does a budget such as "100/day".
-    cooldown, cooldown_by
-        For so long after an alert, rows get the likeliest other class, and spend no budget. The
-        span is written as `default_after` is. With `cooldown_by`, each value of that feature, such
-        as each machine, has its own cooldown.
+        The unit of the numbers in `time`, such as "ms", "h" or "d". A duration or a budget needs
+        it, unless the feature holds dates, or counts seconds or their fractions since 1970.
+    default_label
+        The label of a row that has had none for the time `default_after`.
+    default_after
+        A duration such as "7d", a timedelta, or a number. A number counts units of the clock, or
+        rows if there is no `time`.
+    cooldown
+        The time after an alert in which further alerts are suppressed, written like
+        `default_after`. Such rows get the most probable other class, and spend no budget.
+    cooldown_by
+        A feature, such as the machine, whose values each have their own cooldown.
     max_waiting, max_waiting_bytes
-        The most rows that are kept for a label or a correction, and the most bytes that their
-        numbers take. Beyond either, a random sample of the rows is kept.
+        The most rows that are stored for a label or a correction, and the most bytes that their
+        values may take. Beyond either limit, a random sample of the rows is kept.
     on_drift
         Called with each `Event` that the model announces.
     name
-        What the log calls this service.
+        The name of this service in Python's logging and in Prometheus.
 
     Examples
     --------
@@ -94,7 +97,7 @@ class Service:
     500
     """
 
-    parent_version: str | None  # the version that this run went on from
+    parent_version: str | None  # the version that was loaded, or rolled back to
     _files: Files
     _timer: Timer | None
     _trusted: bool
@@ -140,25 +143,32 @@ class Service:
         trusted: bool = False,
         **settings: Any,
     ) -> Service:
-        """Go on from the checkpoint of a service or a model; if there is none, start on `model`.
+        """Continue from the checkpoint of a service or a model, or start a new one.
 
-        Each call is written to a log before it returns, so a kill loses none. All processes that
-        open the same log serve one model. Of a `model` that is passed again, a changed
-        `threshold`, `positive`, `value` or `label_delay` is applied. Any other change is refused.
+        Each call is written to a log before it returns, so a killed process loses nothing. All
+        processes that open the same log serve one model.
 
         Parameters
         ----------
+        path
+            The checkpoint. It doesn't have to exist.
+        model
+            The model to start with if there is no checkpoint. If there is one, the saved model
+            takes any new `threshold`, `positive`, `value` or `label_delay` from this one. Any
+            other changed parameter is refused, except `seed`, which is ignored.
         log
             "sqlite" is a file beside the checkpoint. A URL such as "redis://host:6379/0" can be
-            shared by many machines. With None there is no log, and one process at a time.
+            shared by many machines. With None there is no log, and only one process may open it.
         save_every
-            Also save so often, as "1m" or in seconds. With a log, saves come by themselves.
+            The time between saves, as "1m" or in seconds. With a log, saving is automatic.
         keep
-            How far the snapshots for `rollback` reach back, or a number of the latest saves.
+            The snapshots to keep for `rollback`: a duration that they should cover, or a number
+            of the latest saves.
         trusted
-            Whether the checkpoint may hold pickles, as a user's own `model` needs.
+            Whether the checkpoint may hold pickles, which a classifier of your own needs.
         settings
-            `time`, `default_label` and so on, as for `Service`. One left out stays as it was saved.
+            `time`, `default_label` and so on, as for `Service`. A setting that you leave out keeps
+            its saved value. `log`, `save_every`, `keep` and `on_drift` are not saved.
         """
         seconds = None if save_every is None else read_span("save_every", save_every)[0]
         require("on_drift", on_drift, on_drift is None or callable(on_drift), "a function or None")
@@ -169,7 +179,7 @@ class Service:
             return opening.without_log(seconds, on_drift)
         return opening.with_log(log, seconds, on_drift)
 
-    # `predict` and `label` cost a few microseconds, so they call nothing that isn't due.
+    # `predict` and `label` cost a few microseconds, so they avoid every needless call.
     def predict(self, x: Mapping[Any, Any], id: Hashable = None, w: float = 1.0) -> Prediction:
         """Predict a row. With an `id` it waits for `label`, and is then learned with weight `w`."""
         if w != 1.0:
@@ -186,7 +196,7 @@ class Service:
         return answer
 
     def label(self, id: Hashable, y: Any) -> Receipt:
-        """Give the row under `id` its label, or correct it. None says that it will never be known.
+        """Give or correct the label of the row with this `id`. None means that it is unknowable.
 
         The receipt is false if no row has changed, and its `status` says why.
         """
@@ -202,7 +212,7 @@ class Service:
         return taken
 
     def learn(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Learn a row whose label is at hand. If it was just predicted, it counts only once."""
+        """Learn a row with its label. If the row was predicted recently, it counts only once."""
         w = 1.0 if w == 1.0 else self._read_weight(w)
         with self._lock:
             self._loop.teach(x, y, w)
@@ -224,11 +234,12 @@ class Service:
     def replay(
         self, X: Any, y: Any, *, label_time: Any = None, id: Any = None, w: Any = 1.0
     ) -> None:
-        """Live through past events: predict each row in turn, and give each label at its time.
+        """Predict past rows in order, and give each label at its time, as in live service.
 
-        Each argument after `X` is a column, or the name of one of its columns, which is then no
-        feature. A label that is missing, or has no time, never comes. Without `label_time` each
-        comes at once. Rows that have an `id` can be labelled or corrected afterwards.
+        Each argument after `X` is a sequence with a value for each row, or the name of a column of
+        `X`. A named column is not used as a feature. A row gets no label if its label or its
+        `label_time` is missing. Without `label_time`, each label arrives at once. Rows that have
+        an `id` can be labelled or corrected afterwards.
         """
         X, (y, times, ids, w) = take_columns(X, y=y, label_time=label_time, id=id, w=w)
         y, ids = read_labels(y), None if ids is None else read_labels(ids)
@@ -241,9 +252,9 @@ class Service:
             replay.replay(loop, X, y, label_times=times, ids=ids, w=w)
 
     def advance(self, time: Any = None) -> None:
-        """Let time pass without a row, so that those which are overdue take the default label.
+        """Let time pass without a row, so that overdue rows get the default label.
 
-        `time` is a value of the clock. A service that goes by the machine's clock needs none.
+        `time` is a value of the clock. Leave it out if the service uses the machine's time.
         """
         with self._lock:
             now = read_now(self._loop, time)
@@ -256,8 +267,8 @@ class Service:
     def explain(self, x: Mapping[Any, Any], label: Any = None, id: Any = None) -> Explanation:
         """Split a row's log-odds among its features. This doesn't count as a row of the stream.
 
-        For a row that was predicted lately, or is stored under `id`, the answer that it got is
-        explained. Any other row is judged by the model as it now stands.
+        If the row was predicted recently, or is stored under `id`, this explains the answer that
+        it got. For any other row, it explains the answer that the model would give now.
         """
         if not isinstance(self._model, RBSRISEA):
             raise ValueError(f"{type(self._model).__name__} gives no reasons; only RBSRISEA does")
@@ -270,15 +281,15 @@ class Service:
         return explanation
 
     def forget(self, feature: Hashable, value: Any) -> int:
-        """Erase one entity's rows, with their ids, and its history. Return how many rows went.
+        """Erase one entity's rows, with their ids, and its history. Return the number of rows.
 
-        A service from `open` saves at once, rewrites its snapshots, and drops its log so far.
+        A service from `open` saves at once, rewrites its snapshots, and empties its log.
         Members that were trained on those rows stay, until they are replaced.
         """
         with self._forgetting:
             with self._lock:
                 n_rows = self._loop.forget(feature, value)
-                self._set_counts([{}, {}])  # as features' names may tell of the entity too
+                self._set_counts([{}, {}])  # features' names may also identify the entity
                 self._n_erasures += 1
                 self.n_changes += 1
             if self._files.home:
@@ -298,7 +309,7 @@ class Service:
 
     @contextlib.contextmanager
     def hold(self) -> Iterator[Any]:
-        """Have the model to yourself, to read its pools or change its settings."""
+        """Lock the model for a `with` block, in which you can read it or change its settings."""
         with self._changing():
             try:
                 yield self._model
@@ -307,11 +318,47 @@ class Service:
 
     @property
     def version(self) -> str:
-        """Names the present state: a code for this run, and the count of its changes."""
+        """The name of the present state: a random code, and the number of calls under that code."""
         return f"{self._run}-{self.n_changes}"
 
     def health(self) -> dict[str, Any]:
-        """The warnings, the inputs, recent scores, the concept and the memory, as plain data."""
+        """Describe the service, in a dict that can be written as JSON.
+
+        A value is None if the model has no such thing.
+
+        | Key | Meaning |
+        |---|---|
+        | `warnings`, `warning_kinds` | What is wrong, in sentences, and the kind of each |
+        | `inputs` | For each feature: its `missing` and `usual_missing` shares, and its `shift` |
+        | `unknown_features` | How often each new feature name has appeared |
+        | `mistyped_features` | How often each feature has had a value of the wrong kind |
+        | `model` | The model's class |
+        | `n_seen`, `n_learned` | The rows seen, and those whose labels have arrived |
+        | `class_shares` | Each class's share of the recent labels |
+        | `concept`, `concept_name` | The concept that was announced last |
+        | `n_events`, `last_event` | The number of announcements, and the latest one |
+        | `active_pool` | The number of members that vote now |
+        | `global_pool`, `n_members` | The numbers of stored concepts, and of their members |
+        | `threshold` | The rule that turns probabilities into alerts |
+        | `positive` | The class that the scores are for: the one named, or the rarer of two |
+        | `answers` | How often each class was predicted |
+        | `alert_rate` | The share of predictions that were of the positive class |
+        | `n_quiet` | Alerts that the cooldown has suppressed |
+        | `scores`, `n_scored` | The metrics of the latest labelled rows, and their number |
+        | `labelled_share` | The share of the rows in that period that have a label |
+        | `against` | How the model compares with its `base_score` |
+        | `label_delay`, `observed_delay` | The model's setting, and the median delay, in rows |
+        | `n_waiting` | Rows that wait for a label |
+        | `n_held` | Labelled rows that wait until the rows before them are learned |
+        | `n_defaulted`, `n_corrected` | Default labels given, and labels corrected |
+        | `n_withdrawn` | Rows whose outcome will never be known |
+        | `n_unmatched` | Labels that changed nothing |
+        | `n_early_labels` | Labels that wait for their rows |
+        | `n_expired`, `kept_share` | Rows that a full store has dropped, and the share it keeps |
+        | `n_stray_times` | Times that the clock has ignored as wrong |
+        | `log` | Whether the log is `available`, and its number of workers, `n_replicas` |
+        | `memory_bytes`, `waiting_bytes` | The sizes of the model, and of the stored rows |
+        """
         with self._lock:
             loop = self._loop
             facts = describe(self._model, loop) | {"n_unmatched": self._n_unmatched, "log": None}
@@ -341,7 +388,7 @@ class Service:
     def rollback(
         self, snapshot: FilePath | None = None, *, since: Any = None, until: Any = None
     ) -> None:
-        """Undo bad labels. What a budget has spent stays spent.
+        """Undo wrong labels. Alerts that a budget has spent stay spent.
 
         Parameters
         ----------
@@ -349,17 +396,18 @@ class Service:
             Go back to the model in one of this service's checkpoints. The labels that came since
             are dropped, and the rows that wait now stay.
         since, until
-            Or, with a log, drop only the labels that came in this span, and keep all rows and
-            other labels. Each is a datetime on the machine's clock, or a `version`.
+            Or, with a log, drop only the labels that arrived in this period, and keep all rows and
+            other labels. Each is a `version`, or a datetime in the machine's time. A datetime
+            without a zone is local time.
         """
         if snapshot is None or since is not None or until is not None:
             raise ValueError(NO_LOG.format("a rollback without a snapshot"))
         self._roll_back(checkpoint.load(snapshot, self._trusted), snapshot)
 
     def reproduce(self, version: str, row: int = 0) -> Reproduced:
-        """Give again the answer that had this `version`, with its request and its reasons.
+        """Return the answer that had this `version`, with its request and its reasons.
 
-        It replays the log from a snapshot. The answers of a batch are told apart by `row`.
+        It applies the log again from a snapshot. For a batch, `row` is the row's position in it.
         """
         raise ValueError(NO_LOG.format("reproduce"))
 
@@ -399,7 +447,7 @@ class Service:
 
     @property
     def _counts(self) -> tuple[dict[Hashable, int], ...]:
-        """Of unknown and mistyped features. They begin again at a start, except with a log."""
+        """The counts of unknown and mistyped features. Without a log, a restart clears them."""
         return self._loop.unknown, self._loop.schema.mistyped
 
     def _set_counts(self, counts: Any) -> None:
@@ -442,7 +490,7 @@ class Service:
         require("on_drift", on_drift, on_drift is None or callable(on_drift), "a function or None")
         self.on_drift = on_drift
         self.n_changes = 0  # since it was made or loaded
-        self._n_looks = 0  # those of them that kept no row and learned nothing
+        self._n_looks = 0  # the calls among those that stored no row and learned nothing
         self._run, self.parent_version = secrets.token_hex(4), parent
         self._lock = self._loop.model._lock
         self._loop.watch()

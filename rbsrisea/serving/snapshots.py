@@ -15,7 +15,7 @@ from rbsrisea.checkpoint.locks import PREFIX
 from rbsrisea.serving.settings import read_span
 
 KEEP = "7d"
-LATEST, STEPS = 2, 4  # a span is covered by the latest saves, and by the first in each of its steps
+LATEST, STEPS = 2, 4  # a duration keeps the latest saves, and the first of each part of it
 _TIME = "%Y%m%dT%H%M%S.%f%z"
 _NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-(\w+)-(\d+)\.ckpt")
 
@@ -43,7 +43,7 @@ def among(names: Iterable[str]) -> list[Snapshot]:
 
 
 class Retention:
-    """Keeps the last so many snapshots, or a few that reach back so long."""
+    """Keeps a number of the latest snapshots, or a few that together cover a duration."""
 
     def __init__(self, keep: Any) -> None:
         if isinstance(keep, str | dt.timedelta) and (span := read_span("keep", keep))[1]:

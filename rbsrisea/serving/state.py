@@ -22,7 +22,7 @@ def _replay(service: Service, X: Any, y: Any, times: Any, ids: Any, w: Any) -> N
 
 
 def _answered(service: Service, n_alerts: int, name: str, *arguments: Any) -> None:
-    """Take a prediction that was given while the log was away. Its alerts have been raised."""
+    """Apply a prediction from while the log was unavailable. Its alerts are already raised."""
     budgets.spend(service, n_alerts - budgets.count(service, CALLS[name](service, *arguments)))
 
 
@@ -78,7 +78,7 @@ class State:
                 self.position = service.n_changes = position
 
     def repeat(self, position: int, entry: Entry) -> None:
-        """Apply an entry whose caller is elsewhere, and has had the result or the error."""
+        """Apply another replica's entry. Its caller has already had the result or the error."""
         if entry[1] not in CALLS:
             raise CheckpointError(f"the log holds a call {entry[1]!r}: upgrade rbsrisea")
         try:
@@ -140,8 +140,8 @@ class Follower(State):
     def publish(self, spans: Any = None) -> None:
         """Make this state that of every replica. The caller holds the log's lock.
 
-        The state is put on the shelf, and a "restore" entry names it. Whoever reads that loads the
-        state, and applies again the few entries that came between the two.
+        The state is saved as a snapshot, and a "restore" entry names it. A replica that reads
+        it loads the state, and applies again the few entries that came between the two.
         """
         service = self.service
         self.follow()
@@ -162,7 +162,7 @@ class Follower(State):
 
     @contextlib.contextmanager
     def changing(self) -> Any:
-        """A change by hand that doesn't reach the log is undone, by loading the state again."""
+        """If a direct change doesn't reach the log, undo it by loading the state again."""
         self.clock[0] = time.time()
         try:
             yield self.service

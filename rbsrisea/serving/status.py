@@ -64,7 +64,7 @@ def _periods(
 
 
 def _latest_alerts(model: Any, loop: Loop, positive: int) -> list[Alert]:
-    """Of the rows that are still stored, the newest first."""
+    """The alerts among the rows that are still stored, the newest first."""
     latest: list[tuple[int, int]] = []
     for at, shelf in enumerate(loop.queue.store.slots.shelves):
         own = shelf.slots

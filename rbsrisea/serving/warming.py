@@ -32,7 +32,9 @@ _warmed: set[tuple[type, ...]] = set()
 
 
 def warm_up(model: Any = None) -> None:
-    """Load all that `RBSRISEA()`, or a model like `model`, can need. `model` isn't touched.
+    """Load or compile all the code that `model` can need, without changing it.
+
+    The default is `RBSRISEA()`.
 
     Later calls for the same kind of model return at once.
     """
@@ -45,30 +47,30 @@ def warm_up(model: Any = None) -> None:
         return
     is_main = isinstance(model, RBSRISEA)
     if is_main:
-        # With β = 0 every chunk founds a concept.
-        understudy = RBSRISEA(chunk_size=CHUNK, beta=0, max_concepts=2, threshold="10%", seed=0)
-        loop = _rehearse(understudy)
-        understudy.explain_one({0: 1.0, "user_id": "a"})
-        understudy.importances()
+        # With β = 0 every chunk starts a new concept.
+        small_model = RBSRISEA(chunk_size=CHUNK, beta=0, max_concepts=2, threshold="10%", seed=0)
+        loop = _exercise(small_model)
+        small_model.explain_one({0: 1.0, "user_id": "a"})
+        small_model.importances()
         loop.forget("user_id", "a")
         checkpoint.loads(checkpoint.dumps(loop))
-        pool = understudy._ensemble.pool
+        pool = small_model._ensemble.pool
         first, second = (concept.state for concept in pool.concepts[:2])
         _evidence.log_likelihood(pool.state.tracker, first, 0, 0)
         _evidence.output_losses(pool.state.tracker, first, second, 1.0, 0, 0, np.zeros((2, 3)))
         pool.merge(*pool.concepts[:2])
     if model is None:
-        _rehearse_loop(Loop(RiverModel(NoChangeClassifier())))
+        _exercise_loop(Loop(RiverModel(NoChangeClassifier())))
     elif not is_main or any(part is not None for part in parts):
         changes = {name: QUICK[name] for name in QUICK.keys() & model._get_params().keys()}
         with warnings.catch_warnings(action="ignore"):  # they would be about these made-up rows
-            _rehearse(OriginalRBSRISEA(chunk_size=CHUNK, seed=0))  # what failing parts fall back on
-            _rehearse(model.clone(changes))
+            _exercise(OriginalRBSRISEA(chunk_size=CHUNK, seed=0))  # it replaces parts that fail
+            _exercise(model.clone(changes))
     checkpoint.loads(checkpoint.dumps(np.zeros(1)))
     _warmed.add(kinds)
 
 
-def _rehearse(model: Any) -> Loop:
+def _exercise(model: Any) -> Loop:
     y = np.arange(CHUNK) % 4 == 0
     X = y[:, None] + np.random.default_rng(0).random((CHUNK, 3)) / 10
     for _ in range(8):
@@ -79,10 +81,10 @@ def _rehearse(model: Any) -> Loop:
     model.predict_proba_one({0: 1.0})
     model.learn_one({0: 1.0}, True)
     model.predict_many(X)
-    return _rehearse_loop(Loop(model))
+    return _exercise_loop(Loop(model))
 
 
-def _rehearse_loop(loop: Loop) -> Loop:
+def _exercise_loop(loop: Loop) -> Loop:
     X: list[dict[Any, Any]] = [{0: 1.0, "user_id": "a"}, {0: 2.0}]
     y = [True, False]
     replay.replay(loop, X, y, waits=2, ids="ab")

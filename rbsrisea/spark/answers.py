@@ -1,4 +1,4 @@
-"""Answer one key's rows of one micro-batch. A bad row gets an error, and stops nothing."""
+"""Answer one key's rows of one micro-batch. A bad row gets an error, and the others go on."""
 
 import math
 from typing import Any
@@ -22,7 +22,7 @@ def answer_in_time(
 ) -> list[Answer]:
     """Serve the rows, and give each label at its time, or else at once.
 
-    A row that brings a label for an id that was seen before is that label, and no new event.
+    A row with a label and an id that was seen before only gives that label. It isn't predicted.
     """
     answers: list[Answer] = []
     loop, nothing = service._loop, [None] * len(y)

@@ -22,7 +22,7 @@ _AS_TEXT = (*INTEGERS, "float", "double", "decimal", "date", "timestamp_ntz")
 
 @contextlib.contextmanager
 def any_pandas() -> Iterator[None]:
-    """PySpark advises against pandas 3, whose changes these plain columns don't meet."""
+    """PySpark warns against pandas 3, but its changes don't affect these plain columns."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
         yield

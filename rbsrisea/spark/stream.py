@@ -55,7 +55,8 @@ def predict_and_learn(
     key
         The column, or columns, whose values each get a model.
     order
-        The column by which a key's rows are sorted within each micro-batch.
+        The column by which a key's rows are sorted within each micro-batch. Nulls come last, and
+        rows with equal values come in any order.
     label
         The column of labels. A row whose label is null is only predicted.
     model
@@ -65,13 +66,14 @@ def predict_and_learn(
     keep
         More columns to copy to the output, such as an id.
     trusted
-        Whether Spark's state may hold pickles, as a user's own base model or sampler needs.
+        Whether Spark's state may hold pickles, which your own classifier or sampler needs.
     id
         The column by which a later row can bring this one's label, or correct it.
     time, time_unit, default_label, default_after, cooldown, cooldown_by, max_waiting
-        As for `Service`, for each key.
+        As for `Service`, for each key. A duration or a budget needs `time`.
     label_time
-        The column of times at which the labels become known, on the clock `time`.
+        The column of times at which the labels become known, on the clock `time`. If it is null,
+        the label never arrives.
 
     Returns
     -------

@@ -61,7 +61,7 @@ def report(client, id):
 
 
 def new_service():
-    model = RBSRISEA(threshold="100/day", positive=True, classes=[False, True], seed=1)
+    model = RBSRISEA(threshold="10/day", positive=True, classes=[False, True], seed=1)
     return Service(model, time="time", default_label=False, default_after="7d")
 
 
@@ -77,7 +77,7 @@ def test_a_restart_changes_no_answer(tmp_path):
                     assert report(client, due) == 204 and twin.label(due, True)
             health = client.get("/health").json()
     assert health["n_defaulted"] == sum(not y for _, y in rows[: 900 - 504])
-    assert (health["threshold"], health["scores"]) == ("100/day", twin.health()["scores"])
+    assert (health["threshold"], health["scores"]) == ("10/day", twin.health()["scores"])
 
 
 def test_a_kill_under_load_loses_nothing(tmp_path):

@@ -361,7 +361,7 @@ class TestRedis:
     def test_a_server_that_hangs_is_not_asked_at_each_call(
         self, replica, redis_server, monkeypatch, wait_for
     ):
-        monkeypatch.setattr("rbsrisea.serving.log.redis.PATIENCE", 0.5)
+        monkeypatch.setattr("rbsrisea.serving.log.redis.TIMEOUT", 0.5)
         service, attempts = replica(), []
         service.learn({"a": 1}, True)
         append = service._log.append

@@ -70,7 +70,7 @@ def test_standard_input_is_recognised_and_read_once(tmp_path, monkeypatch, suffi
 @pytest.mark.skipif(os.name != "posix", reason="Windows can't wait on a pipe for a limited time")
 @pytest.mark.parametrize("header", [b"a,y\r\n", b"@attribute a string\n@attribute y real\n@data\n"])
 def test_a_slow_pipe_gives_the_rows_that_have_come(monkeypatch, header):
-    monkeypatch.setattr(_input, "FIRST_PATIENCE", 0.01)
+    monkeypatch.setattr(_input, "FIRST_TIMEOUT", 0.01)
     outlet, inlet = os.pipe()
     with open(outlet) as stdin, open(inlet, "wb", buffering=0) as producer:
         monkeypatch.setattr("sys.stdin", stdin)

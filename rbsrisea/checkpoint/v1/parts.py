@@ -79,7 +79,7 @@ def fill_output(state: State, old: Any) -> None:
 def _fill_blend(blend: Blend, old: Any, kept: dict[int, int], n_classes: int, size: int) -> None:
     """`kept` maps the places of the old inputs to the new.
 
-    The others hand their weight to those that they went with, as far as the curvature shows.
+    A dropped input's weight goes to the inputs that it correlated with, by the old Hessian.
     """
     before = [*kept, *range(old.n_inputs, old.n_inputs + n_classes)]
     after = [*kept.values(), *range(blend.n_inputs, blend.n_inputs + n_classes)]

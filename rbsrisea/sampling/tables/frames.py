@@ -55,7 +55,7 @@ class FrameTable(Table):
 
 
 def resampled_index(index: pd.Index, plan: Plan) -> pd.Index:
-    """Kept rows keep their labels. New ones count on from an integer index, else repeat one."""
+    """Kept rows keep their labels. New rows continue an integer index, or repeat a label."""
     if index.dtype.kind not in "iu" or index.hasnans:
         return index[plan.sources]
     first = int(index.max()) + 1

@@ -9,7 +9,7 @@ ATTENDANCE = 60  # seconds of silence after which a replica no longer counts
 
 
 class LogError(OSError):
-    """The log can't be reached or written. The call isn't acknowledged, so send it again."""
+    """The log can't be reached or written. The call may not be stored, so send it again."""
 
 
 class Behind(LogError):
@@ -56,7 +56,7 @@ class Log(Protocol):
         """Drop the entries before this position."""
 
     def scrub(self) -> None:
-        """Remove the bytes of dropped entries from wherever they may linger."""
+        """Remove the bytes of dropped entries from every file that may still hold them."""
 
     def size(self) -> int:
         """About how many bytes the entries take."""
@@ -67,7 +67,7 @@ class Log(Protocol):
     def noted(self) -> bytes | None: ...
 
     def attend(self, replica: str, until: float) -> None:
-        """Count this replica until then."""
+        """Count this replica as alive until the given time."""
 
     def n_replicas(self) -> int: ...
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from rbsrisea.serving.log.base import LogError
 
-PATIENCE = 10  # seconds, for another process's write
+TIMEOUT = 10  # seconds, for another process's write
 # A commit writes whole pages, so small ones are quicker. It reaches the operating system at once,
 # and the disk at SQLite's next checkpoint.
 PRAGMAS = """
@@ -48,7 +48,7 @@ class Database:
     def scrub(self) -> None:
         """Deleted rows stay in free pages until a vacuum, and in the WAL until it is emptied."""
         self.query("VACUUM")
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:  # it won't wait for another
             if time.monotonic() > deadline:
                 raise self._failure("another program keeps reading it")
@@ -71,7 +71,7 @@ class Database:
         with contextlib.suppress(FileExistsError):
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
         connection = sqlite3.connect(
-            self.path, timeout=PATIENCE, isolation_level=None, check_same_thread=False
+            self.path, timeout=TIMEOUT, isolation_level=None, check_same_thread=False
         )
         try:
             self._cursor = connection.executescript(PRAGMAS + self._schema)

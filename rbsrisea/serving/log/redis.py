@@ -19,7 +19,7 @@ from rbsrisea import checkpoint
 from rbsrisea.checkpoint.envelope import CHECKSUM_SIZE
 from rbsrisea.serving.log.base import BATCH, Behind, LogError, Shelf
 
-PATIENCE = 2  # seconds, for a reply
+TIMEOUT = 2  # seconds, for a reply
 LEASE = 10  # seconds for which the lock outlives a holder that was killed
 CHUNK = 2**20  # bytes of a snapshot in one command
 # Replies hold the entries alone, as the client takes longer to parse an id than Redis to find it.
@@ -64,8 +64,8 @@ class RedisLog:
         self._client = redis.Redis.from_url(
             url,
             protocol=2,
-            socket_timeout=PATIENCE,
-            socket_connect_timeout=PATIENCE,
+            socket_timeout=TIMEOUT,
+            socket_connect_timeout=TIMEOUT,
             retry=Retry(NoBackoff(), 0),
         )
         # Entries have a connection to themselves, as the pool costs more than the round trip.
@@ -193,7 +193,7 @@ class _Shelf:
 
     def save(self, name: str, service: Any) -> None:
         data = checkpoint.dumps(service)
-        checkpoint.loads(data, trusted=True)  # the log will be trimmed on the strength of it
+        checkpoint.loads(data, trusted=True)  # check it, as the log will be trimmed
         self._log.change("DEL", ["draft"])
         try:
             for at in range(0, len(data), CHUNK):

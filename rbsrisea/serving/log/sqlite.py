@@ -31,7 +31,7 @@ class SQLiteLog:
         return self.database.insert("INSERT INTO entries (entry) VALUES (?)", entry), []
 
     def read(self, after: int, stamp: bytes, most: int = BATCH) -> list[bytes]:
-        # Replicas outlive no crash of this log, so its entries need no stamp to tell them apart.
+        # A crash that loses entries ends all replicas too, so the entries need no stamp.
         found = self.database.query(
             "SELECT position, CASE WHEN position > ?1 THEN entry END FROM entries "
             "WHERE position >= ?1 ORDER BY position LIMIT ?2",

@@ -11,7 +11,7 @@ from rbsrisea.streams.files import _times
 from rbsrisea.streams.files._input import Fault, shown
 from rbsrisea.streams.files._options import Options
 
-STRAYS = 0.1  # up to this share of odd values in a column are faults; more make it categories
+STRAYS = 0.1  # a column with a larger share of values that don't fit holds categories
 # These are missing too, except among categories: NA in its spellings, dashes, spreadsheet errors.
 GAP = r"^(?i:#?n[./]?a\.?|<na>|[-+]?nan|nat|null|none|nil|\\N|[-–—.?#]+|#[a-z/0]+[!?])$"
 SAMPLE = 2_000
@@ -233,7 +233,7 @@ def _mostly(cells: Any, pattern: str) -> bool:
 
 def _fits(parse: Callable[[Any], Any], cells: Any) -> bool:
     try:
-        parse(cells[:20])  # Arrow is slow to fail, as it words an error for every cell
+        parse(cells[:20])  # Arrow is slow to fail, as it builds an error message for every cell
         parse(cells)
     except ValueError:
         return False

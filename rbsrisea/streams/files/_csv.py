@@ -114,7 +114,7 @@ class CsvReader:
             raise next(map(total_fault, found), None) or fault from None
 
     def _check_last_row(self, recent: deque[Rows]) -> None:
-        """Under a column of categories, a last row of totals fits every type."""
+        """Look for a last row of totals, which the columns' types alone would not reveal."""
         records = map(recent[-1].record, reversed(range(len(recent[-1].lines))))
         last = next((record for record in records if any(record.cells)), None)
         if last and (fault := total_fault(last)):

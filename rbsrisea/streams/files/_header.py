@@ -64,7 +64,7 @@ def _is_title(record: Record, width: int) -> bool:
 
 
 def _is_header(cells: list[str], below: list[Record], options: Options) -> bool:
-    """A first row with numbers in it is data, unless it was named or they look like names."""
+    """A first row with numbers is data, unless an option names a cell or they look like names."""
     named = {name.casefold() for name in (options.target or "", *options.drop) if name}
     named |= {name.casefold() for name in options.types if not re.match(NUMBER, name)}
     numbers = [cell for cell in cells if re.match(NUMBER, cell)]

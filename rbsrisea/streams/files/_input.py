@@ -15,7 +15,7 @@ from rbsrisea.streams.files import _packing
 
 FIRST_BLOCK_BYTES = 2**19  # from which the dialect and the types are found
 BLOCK_BYTES = 2**21
-FIRST_PATIENCE, PATIENCE = 2.0, 0.1  # the seconds that a pipe gets to fill those blocks
+FIRST_TIMEOUT, TIMEOUT = 2.0, 0.1  # the seconds that a pipe gets to fill those blocks
 MAX_LINE_CHARS = 2**26
 _PADDING = re.compile(r"""(?<!\0)\0++(?=[,;|\t\n "']|\Z)""")  # as databases fill a cell
 
@@ -94,7 +94,7 @@ class Input:
         """A block's bytes, and whether they are the last."""
         size = FIRST_BLOCK_BYTES if first else BLOCK_BYTES
         if self._live:
-            return self._read_pipe(size, FIRST_PATIENCE if first else PATIENCE)
+            return self._read_pipe(size, FIRST_TIMEOUT if first else TIMEOUT)
         with unpacking():
             data = self.bytes.read(size)
         if self._size:

@@ -63,7 +63,7 @@ def _array(blocks: Iterator[Block]) -> Iterator[list[Line]]:
 
 def _flat(row: dict[str, Any], text: str) -> dict[str, Any]:
     if _SURROGATE.search(text):
-        json.dumps(row, ensure_ascii=False).encode()  # refuses half a character
+        json.dumps(row, ensure_ascii=False).encode()  # refuses a lone surrogate
     return dict(_flatten(row, "")) if text.count("{") > 1 else row
 
 

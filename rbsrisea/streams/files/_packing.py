@@ -37,11 +37,11 @@ _WORKBOOK = "this is a spreadsheet workbook; save the sheet as CSV"
 
 
 class NotATable(Exception):
-    """A sound archive that doesn't hold one table."""
+    """A valid archive that doesn't hold one table."""
 
 
 def unpack(file: Any, stack: contextlib.ExitStack) -> tuple[Any, str | None]:
-    """The bytes inside a file, which its first bytes tell, and their name in an archive."""
+    """Unpack a file according to its first bytes. Also give the name of an archive's file."""
     head = file.peek(512)
     for magic, opener in _OPENERS.items():
         if head.startswith(magic):

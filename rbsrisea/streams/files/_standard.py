@@ -1,4 +1,4 @@
-"""Delimited text as standard CSV, which is all that Arrow reads rightly.
+"""Delimited text as standard CSV, the only form that Arrow reads correctly.
 
 Most lines are in that form already. The others are read as records, and written again.
 """

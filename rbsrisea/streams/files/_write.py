@@ -33,11 +33,11 @@ def write(
 
     The suffix is .csv, .tsv, .parquet or .jsonl, which .gz, .bz2, .xz, .zst or .lz4 may follow.
     In CSV and TSV, text that a spreadsheet would run gets an apostrophe, which `read` takes off.
-    The file appears whole or not at all. "-" is standard output, as CSV unless `format` is set.
+    A failure leaves no partial file. "-" is standard output, as CSV unless `format` is set.
     X is an array, a frame or a list of dicts; y may be None.
 
     >>> from rbsrisea.streams import recipe
-    >>> write(recipe("demo").batches(), getfixture("tmp_path") / "demo.csv.gz")
+    >>> write(recipe("demo").batches(), "demo.csv.gz")
     12000
     """
     path = os.fspath(path)

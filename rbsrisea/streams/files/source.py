@@ -56,7 +56,8 @@ def read(
     path
         A file, a folder of Parquet parts, or "-" for standard input.
     target
-        The column of labels, in any letter case. The default is the last that isn't dropped.
+        The column of labels, in any letter case. The default is the last column that isn't
+        dropped, or a KEEL file's `@outputs`.
     drop
         Columns to leave out.
     labelled
@@ -66,20 +67,22 @@ def read(
     types
         Maps names to "number", "category" or "time", for the columns that the file may have.
         They match in any letter case, and take this spelling. A cell that doesn't fit is missing,
-        and counted in `summary.unfit`.
+        and counted in `summary.unfit`. With `labelled=False`, a column that isn't named here
+        becomes text if a cell doesn't fit.
     missing
-        The words that mean a missing cell in CSV and JSON Lines.
+        The words that mean a missing cell in CSV and JSON Lines, besides an empty cell. By default
+        they are `?`, `NA`, `N/A`, `n/a`, `#N/A`, `<NA>`, `NaN`, `nan`, `NULL`, `null` and `\\N`.
     format, delimiter, header, decimal, date_format
         Found from the file unless given. `decimal` is "." or ",", and `date_format` is a
         `strptime` pattern.
     encoding
-        The text encoding.
+        The text encoding. It is never guessed.
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "orders.csv"
-    >>> _ = path.write_text("price;country;Fraud\\n9,5;FR;no\\n?;DE;yes\\n")
-    >>> list(read(path, "fraud"))
+    >>> from pathlib import Path
+    >>> _ = Path("orders.csv").write_text("price;country;Fraud\\n9,5;FR;no\\n?;DE;yes\\n")
+    >>> list(read("orders.csv", target="fraud"))
     [({'price': 9.5, 'country': 'FR'}, 'no'), ({'price': None, 'country': 'DE'}, 'yes')]
     """
     require("target", target, isinstance(target, str | None), "a column's name")

@@ -21,7 +21,7 @@ class FromRiver(Generator):
     Parameters
     ----------
     schedule
-        The course of the stream.
+        When each concept runs, and the share of each class.
     generators
         River datasets with the same features, and labels that are bools or 0 … n_classes − 1.
         They are copied, and the copies' `seed` or `seed_sample` is set from `seed`.

@@ -19,8 +19,8 @@ MAX_CLASSES = 100
 MAX_FEATURES = 100_000
 BLOCK_ROWS = 2**14
 BLOCK_CELLS = 2**20
-PATIENCE = 200_000  # rows drawn without one of a class before giving up on it
-# Each has random numbers of its own.
+MAX_TRIES = 200_000  # rows drawn without one of a class before giving up on it
+# Each of these has its own stream of random numbers.
 _STRETCHES, _CONCEPTS, _RULES, _ROWS, _CUES, _CUE_ROWS, _FALSE_STRETCHES = range(7)
 
 
@@ -48,7 +48,7 @@ class Generator(Seeded):
 
     @abc.abstractmethod
     def _rule(self, concept: int, rng: np.random.Generator) -> Draw:
-        """Make a concept: a function that draws so many rows, and labels them."""
+        """Make a concept: a function that draws a given number of rows, and labels them."""
 
     def _between(self, old: int, new: int, progress: float) -> Draw:
         """Make the rule that lies `progress` of the way from one concept to another."""
@@ -139,10 +139,10 @@ class Generator(Seeded):
             for label, rows in waiting.items():
                 found = np.flatnonzero(y == label)
                 in_vain[label] = 0 if len(found) else in_vain[label] + count
-                if in_vain[label] > PATIENCE:
+                if in_vain[label] > MAX_TRIES:
                     raise ValueError(
                         f"{self.name} has a concept that gave no row of class {label} in "
-                        f"{PATIENCE:,}, so it can't meet the schedule's shares"
+                        f"{MAX_TRIES:,}, so it can't meet the schedule's shares"
                     )
                 used = found[: len(rows)]
                 picks[rows[: len(used)]] = np.arange(n_kept, n_kept + len(used))

@@ -20,7 +20,7 @@ class Relabelled(Generator):
     Parameters
     ----------
     schedule
-        The course of the stream.
+        When each concept runs, and the share of each class.
     table
         A file of numbers with the label last, or `(X, y)`. The default is scikit-learn's digits.
         Rows are drawn with replacement, so a stream longer than its table repeats them.
@@ -76,13 +76,13 @@ class Topics(Generator):
     Parameters
     ----------
     schedule
-        The course of the stream.
+        When each concept runs, and the share of each class.
     n_words
         The size of the vocabulary.
     n_topics
-        Topics, all as frequent. The default is one more than there are concepts.
+        The number of topics, which are equally frequent. By default, the concepts plus one.
     length
-        Words drawn for a message. A quarter are its topic's own, and the rest common to all.
+        The number of words in a message. A quarter belong to its topic, and the rest to all topics.
     seed
         The random seed.
 

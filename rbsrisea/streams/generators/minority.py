@@ -1,4 +1,4 @@
-"""A generator whose minority rows are as hard as they are asked to be."""
+"""A generator in which you choose how hard the minority rows are to classify."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -26,12 +26,12 @@ class MinorityTypes(Generator):
     Parameters
     ----------
     schedule
-        The course of the stream. Without shares, 5% of rows are positive.
+        When each concept runs. If it sets no shares, 5% of the rows are positive.
     types
         The share of the minority that is "safe", "borderline", "rare" and "outlier", or a list
         with such shares for each concept. The default is a quarter each.
     n_features, n_clusters
-        The stream's width, and the clusters of each of the two kinds.
+        The number of features, and the number of safe clusters and of borderline ones.
     seed
         The random seed.
 

@@ -26,7 +26,7 @@ N_TARGETED = 2  # the campaign pays in the first categories
 SMALL = 25.0  # its largest amount
 EVENING = 18 / 24  # when its day starts
 COUNTRIES = ("DE", "FR", "GB", "ES", "IT", "NL", "PL", "SE", "US", "BR")
-N_HAUNTS = 8  # the terminals that a customer mostly uses
+N_USUAL_TERMINALS = 8  # of each customer
 _BY_HOUR = (2, 1, 1, 1, 1, 2, 4, 7, 9, 10, 11, 12, 14, 13, 11, 11, 12, 14, 15, 14, 12, 9, 6, 4)
 _BY_WEEKDAY = (9, 9, 9, 10, 12, 13, 8)
 
@@ -54,7 +54,7 @@ class Payments(Seeded):
     Parameters
     ----------
     n_samples
-        Rows in the stream.
+        The number of rows.
     per_day
         Payments on an average day, besides the campaign's.
     n_customers, n_terminals
@@ -62,8 +62,8 @@ class Payments(Seeded):
     terminal_fraud
         The share of payments made at a terminal that is compromised, for 4 to 21 days.
     customer_fraud
-        The share made by a thief who has a customer's card for as long. Thieves spend more, on a
-        device of their own, and often abroad.
+        The share of payments made by a thief, who has a customer's card for 4 to 21 days. Thieves
+        spend more, on a device of their own, and often abroad.
     large_fraud
         The share that are single frauds of a large amount.
     campaign_fraud
@@ -171,8 +171,8 @@ class Payments(Seeded):
         activity = rng.gamma(3, size=self.n_customers)
         customer = rng.choice(self.n_customers, n, p=activity / activity.sum())
         amount = rng.lognormal(3.5, 0.5, self.n_customers)[customer] * rng.lognormal(0, 0.7, n)
-        haunts = rng.integers(self.n_terminals, size=(self.n_customers, N_HAUNTS))
-        terminal = haunts[customer, rng.integers(N_HAUNTS, size=n)]
+        usual_terminals = rng.integers(self.n_terminals, size=(self.n_customers, N_USUAL_TERMINALS))
+        terminal = usual_terminals[customer, rng.integers(N_USUAL_TERMINALS, size=n)]
         terminal = np.where(rng.random(n) < 0.3, rng.integers(self.n_terminals, size=n), terminal)
         # A customer has two devices, and now and then uses one that is never seen again.
         device = np.where(rng.random(n) < 0.02, -1 - np.arange(n), 2 * customer)

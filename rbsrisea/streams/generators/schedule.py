@@ -1,4 +1,4 @@
-"""When each concept runs, and how its labels are mixed."""
+"""When each concept runs, and the share of each class."""
 
 import functools
 from collections.abc import Sequence
@@ -25,22 +25,22 @@ class Stretches(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """The course of a generated stream. It serves every generator.
+    """When each concept runs, and the share of each class. Any generator can use it.
 
     Parameters
     ----------
     n_samples
-        Rows in the stream.
+        The number of rows.
     n_concepts
-        Concepts, numbered from 0.
+        The number of concepts. They are numbered from 0.
     order
-        "cycle" (0, 1, 2, …, 0, 1, …), "random" (never the same concept twice running), or a list
+        "cycle" (0, 1, 2, …, 0, 1, …), "random" (never the same concept twice in a row), or a list
         of concepts, which repeats until the stream ends.
     stretch
-        Rows that a concept runs for, or the bounds (shortest, longest) of a uniform draw.
+        The number of rows that a concept lasts, or a pair (shortest, longest) to draw that from.
     transition
-        Rows at the start of a stretch over which the new concept's share rises in a line from 0
-        to 1. With 0, changes are abrupt.
+        The number of rows in a change of concept. The new concept's share of them rises linearly
+        from 0 to 1. With 0, changes are abrupt.
     incremental
         Whether the rule itself moves from the old concept to the new over a `transition`, in
         place of mixing their rows. Rows on the way count as the new concept's.
@@ -48,7 +48,7 @@ class Schedule:
         The share of class 1, or a share for each class, before noise. None leaves the shares
         that each concept's rule gives.
     final_shares
-        The shares at the last row. They drift there from `shares` in a line.
+        The shares at the last row. They move there linearly from `shares`.
     concept_shares
         In place of `shares`: a list with the shares of each concept.
     noise

@@ -16,7 +16,7 @@ class SEA(Generator):
     Parameters
     ----------
     schedule
-        The course of the stream.
+        When each concept runs, and the share of each class.
     thresholds
         θ for each concept. The default is Street and Kim's; Ditzler and Polikar use (4, 7).
     seed
@@ -65,9 +65,9 @@ class Hyperplane(Generator):
     Parameters
     ----------
     schedule
-        The course of the stream.
+        When each concept runs, and the share of each class.
     n_features, n_classes
-        The stream's width and classes.
+        The numbers of features and classes.
     seed
         The random seed.
 
@@ -125,11 +125,11 @@ class RBF(Generator):
     Parameters
     ----------
     schedule
-        The course of the stream.
+        When each concept runs, and the share of each class.
     n_features, n_classes
-        The stream's width and classes.
+        The numbers of features and classes.
     n_centres
-        Blobs. Each class but 0 gets a fifth of them, or an equal part if that is less.
+        The number of blobs. Each class but 0 gets a fifth, or an equal share if that is less.
     spread
         The standard deviation of each feature about its centre.
     seed
@@ -188,11 +188,11 @@ class RandomTree(Generator):
     Parameters
     ----------
     schedule
-        The course of the stream.
+        When each concept runs, and the share of each class.
     n_features, n_classes
-        The stream's width and classes.
+        The numbers of features and classes.
     depth
-        Tests from root to leaf. Each class but 0 gets a fifth of the leaves, or an equal part if
+        The depth of the tree. Each class but 0 gets a fifth of the leaves, or an equal share if
         that is less.
     seed
         The random seed.
