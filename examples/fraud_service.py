@@ -1,4 +1,4 @@
-"""A fraud endpoint with 100 alerts a day and their reasons. It learns from late reports.
+"""A fraud endpoint with 10 alerts a day and their reasons. It learns from late reports.
 
     pip install ".[serve]"
     uvicorn fraud_service:app --app-dir examples --workers 2
@@ -21,7 +21,7 @@ from rbsrisea.serving.http import create_app
 
 service = Service.open(
     os.environ.get("CHECKPOINT", "fraud.ckpt"),
-    RBSRISEA(threshold="100/day", positive=True, classes=[False, True], seed=1),
+    RBSRISEA(threshold="10/day", positive=True, classes=[False, True], seed=1),
     time="time",
     default_label=False,  # a payment that nobody has reported …
     default_after="7d",  # … within a week is genuine
