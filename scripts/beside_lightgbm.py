@@ -80,8 +80,8 @@ def record(results: list[dict[str, np.ndarray]]) -> Iterator[list[Any]]:
             gaps = pd.Series([own["RBSRISEA"][at] - own[peer][at] for own in results])
             counts = (int((np.sign(gaps.round(3)) == sign).sum()) for sign in (1, 0, -1))
             gap = mean_gap(gaps, 1)
-            interval = "{low:+.3f} to {high:+.3f}".format(**gap) if len(gaps) > 1 else "–"
-            yield [peer, score, " / ".join(map(str, counts)), f"{gaps.mean():+.3f}", interval]
+            interval = "{low:+z.3f} to {high:+z.3f}".format(**gap) if len(gaps) > 1 else "–"
+            yield [peer, score, " / ".join(map(str, counts)), f"{gaps.mean():+z.3f}", interval]
 
 
 def main() -> None:

@@ -22,7 +22,9 @@ SETTINGS = [
     *[(OriginalRBSRISEA, params) for params in ({}, {"beta": 0.2}, {"beta": 0.5})],
     *[(LearnNIE, params) for params in ({}, {"error": "gm"}, {"error": "fm"})],
     *[(UCB, params) for params in ({}, {"ratio": 1}, {"max_stored": 25}, {"max_stored": None})],
-    *[(kind, {}) for kind in (LearnNSE, LearnCDS, SEA, SERA, REA, OOB, UOB, NoChange)],
+    *[(kind, {}) for kind in (LearnNSE, LearnCDS, SEA, SERA, REA)],
+    *[(kind, params) for kind in (OOB, UOB) for params in ({}, {"decay": 0.9})],
+    (NoChange, {}),
 ]
 SCORES = ["gmean", "roc_auc", "average_precision", "f1"]
 

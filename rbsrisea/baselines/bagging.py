@@ -90,7 +90,7 @@ class OOB(_ResampledBagging):
     n_models
         The members, whose probabilities are averaged.
     decay
-        Class sizes fade by this factor with each row. The paper's 0.9 remembers about ten rows, too
+        Class sizes fade by this factor with each row. The common 0.9 remembers about ten rows, too
         few to measure a rare class, which is then oversampled too little.
     seed
         Makes the results repeatable.

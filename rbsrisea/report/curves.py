@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from rbsrisea._base.metrics import AREAS
 from rbsrisea._base.params import require, require_int
 from rbsrisea.evaluate import Result
 from rbsrisea.evaluate.measures import FADING, SCORES, per_window
+from rbsrisea.evaluate.thresholds import describe_rule
 from rbsrisea.report.style import model_style
 
 MAX_POINTS = 400
@@ -54,6 +56,8 @@ def draw_scores(axes: Axes, runs: list[Result], metric: str, width: float, smoot
     what = f"Fading scores, every {span:,} rows" if fades else f"Windows of {span:,} rows"
     what += f", smoothed over {smooth} points" * (smooth > 1)
     notes = [f"{what}. In brackets: each line's mean.", *_notes(tables[0], every[first.model_name])]
+    if (rule := first.protocol["threshold_rule"]) is not None and name not in AREAS:
+        notes.append(f"Decisions: {describe_rule(rule)}.")
     return " ".join(notes)
 
 
