@@ -30,7 +30,7 @@ def _alerts(text: str) -> Any:
 
 
 def _kind(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="What RBSRISEA takes a column for")
+    return typer.Option(help=text, rich_help_panel="How RBSRISEA reads columns")
 
 
 Time = Annotated[str | None, _late("The column with each row's time.")]
@@ -85,14 +85,14 @@ def reading(
 
 def arrival(
     delay: Annotated[
-        str, _late("How long labels wait: rows (200), a span on --time (3d), or a column of waits.")
+        str, _late("How late labels are: rows (200), a duration on --time (3d), or a column.")
     ] = "0",
     time: Time = None,
     time_unit: TimeUnit = None,
     label_time: LabelTime = None,
     default_label: DefaultLabel = None,
     default_after: DefaultAfter = None,
-    delay_unit: Annotated[str, _late("What 1 in a column of waits means, such as 1d.")] = "1",
+    delay_unit: Annotated[str, _late("The unit of a column of delays, such as 1d.")] = "1",
     chunk: Annotated[int, _late("Give the labels in batches of this many rows.")] = 1,
 ) -> Settings:
     """The arguments of `prequential` that say when labels arrive."""

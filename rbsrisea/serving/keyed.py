@@ -122,24 +122,29 @@ class KeyedService:
     def predict(
         self, key: Hashable, x: Mapping[Any, Any], id: Hashable = None, w: float = 1.0
     ) -> Prediction:
+        """`Service.predict`, with this key's model."""
         with self.use(key) as service:
             return service.predict(x, id, w)
 
     def label(self, key: Hashable, id: Hashable, y: Any) -> Receipt:
+        """`Service.label`, for a row of this key."""
         with self.use(key) as service:
             return service.label(id, y)
 
     def learn(self, key: Hashable, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """`Service.learn`, with this key's model."""
         with self.use(key) as service:
             service.learn(x, y, w)
 
     def explain(
         self, key: Hashable, x: Mapping[Any, Any], label: Any = None, id: Any = None
     ) -> Explanation:
+        """`Service.explain`, with this key's model."""
         with self.use(key) as service:
             return service.explain(x, label, id)
 
     def health(self, key: Hashable) -> dict[str, Any]:
+        """`Service.health`, for this key."""
         with self.use(key) as service:
             return service.health()
 
