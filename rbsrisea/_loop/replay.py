@@ -182,7 +182,8 @@ def _run(loop: Loop, kernel: Any, batch: Batch, **fields: Any) -> Table:
             loop.serve_kernel(status)
             continue
         ask(batch.rows, table.row, loop.next_rows)
-        loop.make_room()
+        if loop.cooldown.length:  # the model's positive class may have changed
+            loop.make_room()
         if len(labels) > n_classes:  # a model may answer with a label of its own
             table.proba = np.pad(table.proba, [(0, 0), (0, len(labels) - n_classes)])
             n_classes = len(labels)

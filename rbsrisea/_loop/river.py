@@ -123,31 +123,34 @@ class RiverLearner(Relayed):
 
     def ask(self, rows: Rows | None = None, row: int = 0, waiting: Any = None) -> None:
         self.catch_up()
-        self.make_room(1, 0)  # the row may have brought new columns
-        relay, codes, (x, keywords) = self.relay, self.labels.codes, self._coming[row]
+        if rows is None:  # the row may have brought new columns; a table's have their room
+            self.make_room(1, 0)
+        relay, (x, keywords) = self.relay, self._coming[row]
         (label, proba), is_wanted = self._predict(x, keywords)
         relay.first = serial = relay.n_seen
         if is_wanted:
             self.owner.rows[serial] = x, keywords
-        total = sum(proba.values())
+        self._pass_on(label, proba)
+        relay.n_answers, relay.max_lessons = 1, 1 if rows is None else MAX_LESSONS
+        if serial >= self._sweep_at:
+            self.sweep()
+
+    def _pass_on(self, label: Any, proba: dict[Any, float]) -> None:
+        """Leave an answer in the relay."""
+        relay, codes, total = self.relay, self.labels.codes, sum(proba.values())
         # Before its first label, one learner says nothing and another 50:50. Neither answers.
         is_even = (
             not self.owner.n_learned and [*proba.values()].count(max(proba.values(), default=0)) > 1
         )
         if label is None or total != total or is_even:
             relay.proba[0], relay.chosen[0] = 0, NO_CLASS
-        else:
-            if label not in codes or not proba.keys() <= codes.keys():
-                self.labels.add(self.labels.find_new([*proba, label]))
-                self.make_room(1, 0)
-            line = relay.proba[0]
-            line[: len(codes)], relay.chosen[0] = (
-                [proba.get(each, 0) for each in codes],
-                codes[label],
-            )
-        relay.n_answers, relay.max_lessons = 1, 1 if rows is None else MAX_LESSONS
-        if serial >= self._sweep_at:
-            self.sweep()
+            return
+        if label not in codes or not proba.keys() <= codes.keys():
+            self.labels.add(self.labels.find_new([*proba, label]))
+            self.make_room(1, 0)
+        for each, code in codes.items():
+            relay.proba[0, code] = proba.get(each, 0)
+        relay.chosen[0] = codes[label]
 
     def sweep(self) -> None:
         """Let go of the rows that have left the store."""
