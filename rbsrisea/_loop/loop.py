@@ -37,6 +37,10 @@ _unlabel, _is_ready = entry(queueing.unlabel), entry(entries.is_ready)
 _find, _remove_key, _schedule = map(entry, (slots.find, slots.remove_key, entries.schedule_label))
 
 
+def _wall_time() -> float:
+    return time.time()
+
+
 class Loop(Saved):
     """Serves a model's rows, and keeps them until they are learned. The caller holds the lock.
 
@@ -54,6 +58,7 @@ class Loop(Saved):
     cooldown_by: Hashable = None
     positive: Any = None  # the class that a cooldown concerns, in place of the model's own
     has_lacked_group = False
+    wall_time: Callable[[], float] = staticmethod(_wall_time)
 
     def __init__(self, model: Any, queue: Queue | None = None) -> None:
         self.model = model
@@ -68,7 +73,6 @@ class Loop(Saved):
         self.unknown: dict[Hashable, int] = {}  # names that came after the model had learned
         self.watched: dict[Hashable, int] = {}  # the features' places in the watch
         self.eventful = True  # whether Python has acted, so that the model may have new events
-        self.wall_time: Callable[[], float] = vars(self).get("wall_time", _wall_time)
         self.wall_clock = queue.source == MACHINE
         queue.keeps_rows, queue.has_warned = self.learner.keeps_rows, queue.n_expired > 0
         self.make_room()
@@ -367,7 +371,3 @@ class Loop(Saved):
         self.queue.outcomes.erase_stakes(np.array(serials, np.int64))
         store.words[:] = self.example.values[:] = 0
         return len(serials)
-
-
-def _wall_time() -> float:
-    return time.time()

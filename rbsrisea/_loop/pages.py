@@ -39,7 +39,8 @@ def lengthened(blocks: tuple, kind: type, length: int, needed: int) -> tuple:
     """Blocks with room for `needed` items. The first one grows until it is whole."""
     if needed <= length:
         return blocks
-    sizes = block_sizes(min(roomy(needed, length), BLOCK))
+    doubled = 2 * length if length >= BLOCK // 8 else 0  # a small store stays tight
+    sizes = block_sizes(min(max(roomy(needed, length), doubled), BLOCK))
     first = blocks[0].grow(sizes) if blocks else kind(sizes)
     more = range(max(len(blocks), 1), -(-needed // BLOCK))
     return first, *blocks[1:], *(kind(sizes) for _ in more)

@@ -98,7 +98,8 @@ class Queue(Struct):
         self.outcomes.make_room(n_classes)
         self.cooldown.make_room(n_classes, self.clock.latest)
         self.delays.grow({"classes": n_classes})
-        self.n_chosen = np.pad(self.n_chosen, (0, max(n_classes - len(self.n_chosen), 0)))
+        if n_classes > len(self.n_chosen):
+            self.n_chosen = np.pad(self.n_chosen, (0, n_classes - len(self.n_chosen)))
 
 
 @inner

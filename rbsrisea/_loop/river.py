@@ -109,7 +109,7 @@ class RiverLearner(Relayed):
 
     def _take(self, rows: Any) -> list[dict[Any, Any]]:
         """Keep copies of the next rows, and give what the store is to see of them."""
-        clock, copies = self.schema.clock, [dict(x) for x in rows]
+        clock, copies = self.schema.clock, [*map(dict, rows)]
         stubs: list[dict[Any, Any]] = [
             {} if clock is None else {clock: x.pop(clock, None)} for x in copies
         ]

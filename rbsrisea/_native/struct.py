@@ -12,7 +12,6 @@ import sys
 from array import array as Words
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from operator import setitem
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -45,8 +44,12 @@ class ScalarField(_Field):
     def as_property(self) -> property:
         """Python reads these in half the time of a descriptor that is written in Python."""
         at, read, write = self.offset, _FLOAT.unpack_from, _FLOAT.pack_into
+
+        def set_int(struct: Any, value: int) -> None:
+            struct._table[at] = value
+
         if type(self.default) is int:
-            return property(lambda s: s._table[at], lambda s, value: setitem(s._table, at, value))
+            return property(lambda s: s._table[at], set_int)
         return property(
             lambda s: read(s._table, 8 * at)[0],
             lambda s, value: write(s._table, 8 * at, value),
@@ -68,14 +71,10 @@ class ArrayField(_Field):
 
     def shape(self, sizes: Mapping[str, int], old: tuple[int, ...]) -> tuple[int, ...]:
         """An axis that `sizes` doesn't name keeps its length, unless a number fixes that."""
-        return tuple(
-            map(
-                self._fixed.get,
-                self.axes,
-                map(sizes.get, self.axes, old, strict=False),
-                strict=False,
-            )
-        )
+        shape = [*old]
+        for at, axis in enumerate(self.axes):
+            shape[at] = self._fixed.get(axis) or sizes.get(axis, old[at])
+        return tuple(shape)
 
     def make(self, shape: tuple[int, ...]) -> np.ndarray:
         if 0 in shape:
@@ -164,6 +163,14 @@ def _empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     return np.zeros(shape, dtype)
 
 
+def _copy(old: np.ndarray, new: np.ndarray) -> None:
+    """Copy the part that two arrays have in common."""
+    common = tuple([slice(min(pair)) for pair in zip(old.shape, new.shape, strict=True)])
+    if old.dtype.names:  # records would be copied field by field
+        old, new = old.view(f"V{old.itemsize}"), new.view(f"V{old.itemsize}")
+    new[common] = old[common]
+
+
 def scalar(default: float = 0, limit: str | None = None) -> Any:
     """An int or a float, as `default` is. A count names the axis that is its `limit`."""
     return ScalarField(default, limit)
@@ -210,14 +217,18 @@ def roomy(needed: int, length: int = 0) -> int:
     return length if needed <= length else max(needed, length * 5 // 4)
 
 
-class Struct:
+class _Addressed:
+    __slots__ = ("address",)  # kernels find it at `FIRST_FIELD`, so it has a class of its own
+
+
+class Struct(_Addressed):
     """Declare fields with `scalar`, `array`, `scratch`, `link` and the other functions above.
 
     An axis is empty until `grow` gives it a length. The fields' names are those in checkpoints,
     and a field that a checkpoint lacks starts as in a new struct.
     """
 
-    __slots__ = ("__dict__", "address")  # kernels find the address at `FIRST_FIELD`
+    __slots__ = ("__dict__", "_table")
     fields: ClassVar[dict[str, Any]]
     _arrays: ClassVar[dict[str, ArrayField]]
     _links: ClassVar[dict[str, LinkField]]
@@ -263,9 +274,7 @@ class Struct:
             if old.shape != (shape := each.shape(sizes, old.shape)):
                 new = grown[name] = each.make(shape)
                 if old.size and each.saved:
-                    common = tuple(map(slice, map(min, old.shape, shape, strict=False)))
-                    raw = f"V{old.itemsize}"  # records would be copied field by field
-                    new.view(raw)[common] = old.view(raw)[common]
+                    _copy(old, new)
         if grown:
             self.update(**grown)
         for part in self._parts():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rbsrisea._native.entry import row_entry
 from rbsrisea._native.jit import inner
 from rbsrisea._native.random import below
 from rbsrisea._native.struct import Struct, array, scalar
@@ -61,23 +62,28 @@ class Memory(Struct):
 
     def _repack(self, length: int) -> None:
         """Move the cells to arrays of this length, closing the holes that rows have left."""
-        starts, columns, values = self.starts, self.columns[: self.end], self.values[: self.end]
-        if self.lengths.sum() < self.end:
-            starts, columns, values = self._gather(slice(None))
-        cells = {"columns": _padded(columns, length, "u2"), "values": _padded(values, length, "f8")}
-        self.update(starts=starts[: len(self.starts)], end=len(values), **cells)
+        starts, columns = np.zeros_like(self.starts), np.zeros(length, "u2")
+        end = _pack(self, starts, columns, values := np.zeros(length))
+        self.update(starts=starts, end=end, columns=columns, values=values)
 
-    def _gather(self, slots: np.ndarray | slice) -> Rows:
+    def _gather(self, slots: np.ndarray) -> Rows:
         lengths = self.lengths[slots].astype(np.int64)
         starts = np.concatenate([[0], lengths.cumsum()])
         cells = np.repeat(self.starts[slots] - starts[:-1], lengths) + np.arange(starts[-1])
         return Rows(starts, self.columns[cells].astype(np.int32), self.values[cells])
 
 
-def _padded(cells: np.ndarray, length: int, dtype: str) -> np.ndarray:
-    longer = np.zeros(length, dtype)
-    longer[: len(cells)] = cells
-    return longer
+@row_entry
+def _pack(memory: Memory, starts: np.ndarray, columns: np.ndarray, values: np.ndarray) -> int:
+    """Copy the rows end to end. Return the number of their cells."""
+    end = 0
+    for slot in range(len(starts)):
+        own_columns, own_values = cells(memory, slot)
+        starts[slot] = end
+        for cell in range(len(own_columns)):
+            columns[end + cell], values[end + cell] = own_columns[cell], own_values[cell]
+        end += len(own_columns)
+    return end
 
 
 @inner

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rbsrisea._base.tuning import TUNING
+from rbsrisea._native.entry import row_entry
 from rbsrisea._schema import Rows, Schema
-from rbsrisea._schema.rows import CLOCK
 from rbsrisea.ensemble._scaler import CLIP
+from rbsrisea.ensemble.concepts._memory import Memory, plain_cells
 from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.concepts.pool import Pool
 
@@ -83,19 +84,32 @@ def _largest(schema: Schema, changes: np.ndarray) -> tuple[Any, ...]:
 
 def _survey(concept: Concept, moments: np.ndarray, n_classes: int) -> tuple[Estimate, Estimate]:
     """Each class's mean and effect: in the standard scores of its rows, and then in their sizes."""
-    (rows, labels), width = concept.state.memory.read(most=SURVEYED), len(moments)
-    plain = rows.columns < CLOCK
-    columns, owners = rows.columns[plain], labels.repeat(np.diff(rows.starts))[plain]
-    mean, scale = moments["mean"][columns], moments["scale"][columns]
-    scores = np.where(scale > 0, ((rows.values[plain] - mean) * scale).clip(-CLIP, CLIP), 2)
-    totals, sizes, squares = (
-        np.bincount(owners * width + columns, each, n_classes * width).reshape(n_classes, width)
-        for each in (scores, np.abs(scores), scores**2)
-    )
-    counts = np.bincount(labels, minlength=n_classes)[:, None]
-    sums = np.hstack([totals, sizes]), np.tile(squares, 2), counts
+    memory, width = concept.state.memory, len(moments)
+    totals, squares = np.zeros((2, n_classes, 2 * width))
+    _add_scores(memory, moments, totals, squares)
+    counts = np.zeros((n_classes, 1), int)
+    counts[: len(memory.counts), 0] = np.minimum(memory.counts, SURVEYED)
+    sums = totals, squares, counts
     own = _mean(*sums)
     return own, own.less(_mean(*(each.sum(axis=0) - each for each in sums)))
+
+
+@row_entry
+def _add_scores(
+    memory: Memory, moments: np.ndarray, totals: np.ndarray, squares: np.ndarray
+) -> None:
+    """Sum each class's standard scores by column, and after those columns the scores' sizes."""
+    for label in range(len(memory.counts)):
+        for at in range(min(memory.counts[label], SURVEYED)):
+            columns, values = plain_cells(memory, memory.slots[label, at])
+            for cell in range(len(columns)):
+                column = columns[cell]
+                mean, scale = moments[column]["mean"], moments[column]["scale"]
+                score = min(max((values[cell] - mean) * scale, -CLIP), CLIP) if scale > 0 else 2.0
+                totals[label, column] += score
+                totals[label, len(moments) + column] += abs(score)
+                squares[label, column] += score * score
+                squares[label, len(moments) + column] = squares[label, column]
 
 
 def _mean(totals: np.ndarray, squares: np.ndarray, counts: np.ndarray) -> Estimate:
