@@ -34,6 +34,7 @@ MODELS = {
 }
 SCORES = {"roc_auc": "AUC", "f1": "F1", "recall": "Recall"}
 CHUNK_SIZES = {"SEA": 200, "usps": 100, "elist": 50}
+RECIPES = ["recurring_sea", "recurring_rbf", "recurring_tree", "recurring_hyperplane"]
 LONG_STRETCH = 2_000  # rows: 20 chunks, which leaves room for the 12 and 15 members of the paper
 
 
@@ -216,9 +217,10 @@ def members_per_drift(data, seeds):
 def concept_counts(data, seeds):
     """Beyond the paper: the concepts that the algorithm announces, beside the true ones."""
     streams = {"SEA": data.sea, "usps": data.usps, "elist": data.elist}
+    streams |= {name: lambda seed, name=name: _unpack(recipe(name, seed)) for name in RECIPES}
     records = []
     for (name, make), seed in itertools.product(streams.items(), seeds):
-        found = run(OriginalRBSRISEA(chunk_size=CHUNK_SIZES[name], seed=seed), make(seed))
+        found = run(OriginalRBSRISEA(chunk_size=CHUNK_SIZES.get(name, 200), seed=seed), make(seed))
         records.append({"Stream": name} | found.recognition)
     table = pd.DataFrame(records).groupby("Stream", sort=False)
     table = table.agg(
@@ -227,7 +229,7 @@ def concept_counts(data, seeds):
         Most=("announced_concepts", "max"),
     )
     figure, plot = plt.subplots(figsize=(6, 3.8), layout="constrained")
-    table[["True", "Announced"]].plot.bar(ax=plot, ylabel="Concepts", rot=0)
+    table[["True", "Announced"]].plot.barh(ax=plot, xlabel="Concepts", ylabel="").invert_yaxis()
     return table, data.captioned(figure)
 
 
