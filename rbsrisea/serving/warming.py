@@ -51,6 +51,7 @@ def warm_up(model: Any = None) -> None:
         small_model = RBSRISEA(chunk_size=CHUNK, beta=0, max_concepts=2, threshold="10%", seed=0)
         loop = _exercise(small_model)
         small_model.explain_one({0: 1.0, "user_id": "a"})
+        small_model.learn_many([{0: 1.0, "note": f"it is text {at}"} for at in "abc"], [True] * 3)
         small_model.importances()
         loop.forget("user_id", "a")
         checkpoint.loads(checkpoint.dumps(loop))

@@ -43,6 +43,8 @@ with event.install_recorder("numba:compiler_lock") as record:
     if {all_kernels}:
         service.explain({{0: 1, "user_id": "ann"}})
         service.forget("user_id", "ann")
+    for word in "abc":
+        service.predict({{0: 1, "note": "free text with the word " + word}})
     service.health()
     service.save("service")
     service = Service.open("service", trusted=True)
