@@ -34,7 +34,7 @@ def open_checkpoint(path: Path, trusted: bool) -> tuple[Any, Any]:
 def feature_kinds(model: ChunkLearner) -> dict[Any, str]:
     """Map each feature that a model has learned to "number", "category", "time" or "clock"."""
     read_as = {"number": "number", "time": "time", "clock": "clock"}
-    return {name: read_as.get(kind, "category") for name, kind in model.feature_kinds.items()}
+    return {name: read_as.get(kind, "category") for name, kind in model._schema.kinds().items()}
 
 
 def known_categories(model: ChunkLearner) -> list[tuple[Any, str]]:

@@ -28,6 +28,9 @@ KINDS = {
     "entity": "Entities",
     "text": "Text",
     "time": "Times",
+    "trend": "Trends found",
+    "pair": "Pairs found",
+    "difference": "Differences found",
 }
 
 

@@ -14,6 +14,7 @@ from rbsrisea._native.entry import entry
 from rbsrisea._native.jit import inner
 from rbsrisea._native.struct import Struct, array, record, roomy, scalar, scratch
 from rbsrisea._schema.rows import CLOCK
+from rbsrisea.ensemble import _derived
 
 MAX_ENTITIES = 200_000
 MAX_COUNTS = 2_000_000  # entities × classes
@@ -58,6 +59,8 @@ class History(Struct):
     places: np.ndarray = array("i2", "ids classes 4", -1)
     norm_places: np.ndarray = array("i2", f"ids {MAX_NORMS}", -1)
     code_places: np.ndarray = array("i2", "ids", -1)  # the value itself, as its entity's place
+    derived: np.ndarray = array(_derived.DERIVED, "derived", below={"place": "signals"})
+    tallies: np.ndarray = array("f4", "tallies 2")  # of the pairs among those
     found: np.ndarray = scratch("i4", "ids")  # the entities of the example in hand, or −1
     numbers: np.ndarray = scratch("f4", str(MAX_NORMS))
 
@@ -138,6 +141,7 @@ def describe(history: History, example: Example, silence: int) -> None:
     example.n_signals = history.n_signals
     for at in range(history.n_signals):
         example.signals[at] = np.nan
+    _derived.describe(history.derived, history.tallies, example)
     _describe_labels(history, example, 0, STREAM, silence)
     look_up(history, example)
     _read_numbers(history, example)
@@ -209,6 +213,7 @@ def _describe_labels(
 @inner
 def note_row(history: History, example: Example) -> None:
     """Count a row that has just been described."""
+    _derived.note_row(history.derived, example)
     for cell in range(example.n_plain, example.size):
         feature, at = example.columns[cell] - CLOCK, history.found[cell - example.n_plain]
         key = np.int64(example.values[cell])
@@ -349,6 +354,7 @@ def note_label(history: History, example: Example, label: int, before: int, row:
         for feature in range(len(history.n_values)):
             if not feature or history.n_values[feature]:
                 _place_label_signals(history, feature)
+    _derived.note_label(history.derived, history.tallies, example, label, before)
     overall = history.counts[STREAM]
     is_rare = history.n_classes == 1 and 4 * overall[0, LONG] < row  # the others' are yet to come
     is_given = label != NO_CLASS

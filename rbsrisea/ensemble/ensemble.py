@@ -13,6 +13,7 @@ from rbsrisea._native.entry import entry
 from rbsrisea._native.random import new_state
 from rbsrisea._schema import Labels, Rows, Schema
 from rbsrisea.ensemble import _steps
+from rbsrisea.ensemble._derived import N_TALLIES, PAIR
 from rbsrisea.ensemble._history import MAX_SIGNALS
 from rbsrisea.ensemble._state import State
 from rbsrisea.ensemble.concepts._state import FIRST_CONCEPT, MAX_FINGERPRINT, Candidate
@@ -136,13 +137,15 @@ class Ensemble(Learner):
         if model is not None:
             return [Estimators(each or TUNING.n_estimators, model, sampler, self.schema, self.rng)]
         trees = Trees(max(each - 1, 1) if each else TUNING.n_trees, sampler, self.rng)
-        return [trees, *[Linear()] * (each != 1), Recent(), Wide(), *[LongMemory()] * (memory > 0)]
+        of_stream = [Recent(), Wide(), *[LongMemory(self.schema)] * (memory > 0)]
+        return [trees, *[Linear()] * (each != 1), *of_stream]
 
     def _check(self) -> None:
         """After loading: check what kernels take on trust."""
         tracker, concepts = self.state.tracker, self.pool.concepts
         n_concepts, n_columns = max(len(concepts), 1), len(tracker.dense)
         bounds = {"concepts": n_concepts, "last_concept": n_concepts - 1, "count": 2**62}
+        bounds["signals"], history = MAX_SIGNALS, self.state.history
         self.state.check(bounds | {"classes": len(tracker.mixture), "columns": n_columns})
         outlooks = self.state.output.outlooks
         if (
@@ -153,6 +156,8 @@ class Ensemble(Learner):
             or not all(state.memory.is_sound(n_columns) for state in tracker.concepts)
         ):
             raise ValueError("the pool of concepts doesn't fit the rest of the model")
+        if len(history.tallies) != N_TALLIES and PAIR in history.derived["kind"]:
+            raise ValueError("the pairs' tallies don't fit the rest of the model")
 
     def edit[T](self, change: Callable[[], T]) -> T:
         """Every change from Python goes through here.

@@ -16,6 +16,7 @@ from rbsrisea.ensemble import _history
 from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.ensemble import Ensemble
 from rbsrisea.ensemble.members._boosted import COLUMN
+from rbsrisea.ensemble.members.search import recount
 
 _erase_entity = entry(_history.erase)
 Cell = tuple[int, float]
@@ -78,6 +79,7 @@ class Erasure:
         for each in own:
             self._erase_entities(entities[traits] == each[traits])
         self._blur_extremes()
+        recount(self.state)
         self.state.outcomes.stakes[:] = np.nan  # nothing tells whose they are
         self._replace_members(concepts, self._unname(max(n_rows, own["n_rows"].sum())))
         return n_rows

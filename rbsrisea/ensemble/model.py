@@ -18,7 +18,7 @@ from rbsrisea._loop.steps import LATER, NOW
 from rbsrisea._schema import Labels, Rows, Schema
 from rbsrisea._schema.labels import read_labels
 from rbsrisea._schema.values import is_missing
-from rbsrisea.ensemble import erasure, reasons
+from rbsrisea.ensemble import erasure, found, reasons
 from rbsrisea.ensemble.concepts.concept import Concept, Member
 from rbsrisea.ensemble.ensemble import Ensemble, Settings
 from rbsrisea.ensemble.output.threshold import budget, check_threshold
@@ -220,6 +220,13 @@ class RBSRISEA(ChunkLearner):
         with self._lock:
             code = self._ensemble.threshold.code
             return self._labels.names[code] if code >= 0 else self.positive
+
+    @property
+    def feature_kinds(self) -> dict[Any, str]:
+        """What each feature is taken for, and each trend, pair or difference that was found."""
+        with self._lock:
+            given, derived = self._schema.kinds(), self._ensemble.state.history.derived
+            return given | found.kinds(self._schema, derived) | given  # a user's name stays theirs
 
     @property
     def class_shares(self) -> dict[Any, float]:

@@ -17,7 +17,7 @@ from rbsrisea._schema import Schema, text
 from rbsrisea._schema.kinds import string_of
 from rbsrisea._schema.rows import CLOCK
 from rbsrisea._schema.values import is_missing, meaning
-from rbsrisea.ensemble import _history
+from rbsrisea.ensemble import _history, found
 from rbsrisea.ensemble.ensemble import Ensemble
 from rbsrisea.ensemble.members.family import FIRST_SIGNAL
 from rbsrisea.ensemble.standing import Standing, show_number
@@ -40,7 +40,8 @@ class Wording:
         self.schema, history = ensemble.schema, ensemble.state.history
         self.keys = list(ensemble.schema.columns)
         self.id_names = [self.schema.clock, *self.schema.ids]  # by column − CLOCK
-        self.label = ensemble.labels.names[self.state.codes[rank]]
+        self.names = ensemble.labels.names
+        self.label = self.names[self.state.codes[rank]]
         self.is_positive = (
             self.state.codes[rank] == ensemble.threshold.code and history.n_classes == 2
         )
@@ -53,6 +54,9 @@ class Wording:
         for (feature, norm), place in _placed(history.norm_places):
             name, part = self.keys[history.norm_columns[norm]]
             self.signals[place] = name, ("norm", feature, norm) if part is None else ("part", part)
+        for at, own in enumerate(history.derived):
+            name, other = found.operands(self.schema, own)
+            self.signals[int(own["place"])] = name, ("found", at, other)
 
     def sum_up(self, sources: list[int], shares: list[float]) -> tuple[dict, dict[Any, str]]:
         """Give each feature's contribution, and the words for the aspect that made most of it."""
@@ -103,6 +107,11 @@ class Wording:
             return f"{name}: {', '.join(map(repr, words[:N_WORDS]))}" if words else shown
         if kind == "part" and details[0][0] == "calendar":
             return f"{name}: {self._calendar(name, details[0])}"
+        if kind == "found":
+            feature = self.state.history.derived[details[0]]
+            label = self.names[self.state.codes[feature["label"]]]
+            signal, partner = self._signal(feature["place"]), self._named(details[1])
+            return f"{shown}: {found.remark(feature, signal, partner, label)}"
         if kind == "norm":
             other, history = self.id_names[details[0]], self.state.history
             number = float(self.state.tracker.dense[history.norm_columns[details[1]]])

@@ -40,7 +40,7 @@ def predict(rows: Any, model: Any, *, trusted: bool = False) -> Any:
     model = model._model if isinstance(model, Service) else model
     check_served(model)
     with model._lock:
-        data, known, classes = checkpoint.dumps(model), list(model.feature_kinds), model.classes
+        data, known, classes = checkpoint.dumps(model), [*model._schema.kinds()], model.classes
     label_type = _LABEL_TYPES.get(np.array(classes).dtype.kind)
     if not (model.n_learned and label_type):
         raise ValueError("model must have learned labels that are bools, numbers or strings")

@@ -7,6 +7,7 @@ from rbsrisea.streams.files.summary import Summary
 from rbsrisea.streams.generators._recipes import recipe, recipes
 from rbsrisea.streams.generators.from_river import FromRiver
 from rbsrisea.streams.generators.generator import Generator
+from rbsrisea.streams.generators.hidden import Hidden
 from rbsrisea.streams.generators.interests import Relabelled, Topics
 from rbsrisea.streams.generators.minority import MinorityTypes
 from rbsrisea.streams.generators.payments import Payments
@@ -18,6 +19,7 @@ __all__ = [
     "SEA",
     "FromRiver",
     "Generator",
+    "Hidden",
     "Hyperplane",
     "MinorityTypes",
     "Payments",

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
+from sklearn.metrics import average_precision_score
 
 from rbsrisea import RBSRISEA, streams
 from rbsrisea._base.tuning import tuned
@@ -75,6 +76,15 @@ def test_raw_payments_and_their_campaign():
     ]
     assert [event[1:] for event in held[1:]].count(("recurring", held[0].concept)) >= 3
     assert len(result.events) < 20
+
+
+@pytest.mark.parametrize(
+    ("signal", "floor"), [("pairs", 0.85), ("trends", 0.66), ("differences", 0.9)]
+)
+def test_signals_that_no_column_holds(signal, floor):
+    hidden = streams.Hidden(signal, seed=31)
+    best = average_precision_score(hidden.arrays()[1][8_000:], hidden.probabilities[8_000:])
+    assert precision(hidden, delay=500, warm_up=0.2) > floor * best
 
 
 def test_more_rows_make_a_better_model():

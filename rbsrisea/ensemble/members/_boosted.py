@@ -27,6 +27,7 @@ class Boosted(Struct):
     gains: np.ndarray = array("f4", "sources", 100.0)  # that splits on each have lately given
     n_offered: np.ndarray = array("i8", "3")  # how many of each kind of source have been looked at
     rebin_at: int = scalar()  # the rows offered to the sample, at which new edges are due
+    search_at: int = scalar()  # likewise, for a search for features
     credit: float = scalar(0.0)  # trees that are due
     counted_at: int = scalar()  # the rows offered to the sample, that have been credited
     size: int = scalar(limit="ring")

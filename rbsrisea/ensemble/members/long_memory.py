@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from rbsrisea._base.tuning import TUNING
+from rbsrisea._schema import Schema
 from rbsrisea.ensemble import _workspace
+from rbsrisea.ensemble._derived import N_TALLIES, PAIR
+from rbsrisea.ensemble._history import MAX_SIGNALS
 from rbsrisea.ensemble._state import State
 from rbsrisea.ensemble.concepts.concept import Concept
 from rbsrisea.ensemble.members._boosted import (
@@ -22,16 +25,23 @@ from rbsrisea.ensemble.members._boosting import MAX_SOURCES, boost, rebin
 from rbsrisea.ensemble.members._sample import BINS, FIRST_ROW, GROUP, MAX_ROWS, Sample
 from rbsrisea.ensemble.members.family import FIRST_SIGNAL, Family
 from rbsrisea.ensemble.members.linear import Wide
+from rbsrisea.ensemble.members.search import Past, search
 from rbsrisea.ensemble.output._output import BOOSTED
 
 MAX_COLUMNS = 80  # later ones reach it through the wide model's score
 MAX_WIDE_LOGITS = 16
 EDGE_ROWS = 512  # that bins are drawn from, shared evenly by the classes
 MAX_PASSES = 150_000  # rows of the sample, over all the trees of one call, so that none stalls
+FIRST_SEARCH, LONGEST_WAIT = 1_000, 65_536  # labels, before and between searches for features
+MAX_DERIVED = 12
+MAX_SEARCHED = 3  # classes, the rarest first
 
 
 class LongMemory(Family):
     input = "boosted"
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
 
     def enable(self, state: State) -> None:
         state.boosted.enabled = 1
@@ -60,10 +70,39 @@ class LongMemory(Family):
             state.room = -1  # until all the arrays agree
             boosted.grow(_ring(n_trees)).n_grown = boosted.size
         self._refresh_bins(boosted)
+        if sample.n_offered >= max(boosted.search_at, FIRST_SEARCH):
+            self._find_features(state)
         booster, offsets = _workspace.booster(len(sample.margins)), tracker.shares.log_shares
         for _ in range(min(int(credit), MAX_PASSES // (size * (n_classes - 1)) + 1)):
             boost(boosted, booster, offsets, n_classes, tracker.random)
         return 0
+
+    @np.errstate(all="ignore")  # numbers may be constant, or so large that a difference overflows
+    def _find_features(self, state: State) -> None:
+        """Search each time that the labels have doubled, and sooner after a find."""
+        boosted, history, past = state.boosted, state.history, Past(state)
+        wait = min(boosted.sample.n_offered, LONGEST_WAIT)
+        counts = np.bincount(past.labels)
+        rarest = [label for label in counts.argsort(kind="stable")[:-1] if counts[label]]
+        for label in rarest[:MAX_SEARCHED]:
+            has_room = len(history.derived) < MAX_DERIVED and history.n_signals < MAX_SIGNALS
+            if has_room and (feature := search(past, self.schema, label)) is not None:
+                self._adopt(state, past, feature)
+                wait = boosted.sample.size // 4
+        boosted.search_at = boosted.sample.n_offered + wait
+        history.tallies[:] *= math.exp(-wait / TUNING.long_span)  # so that old labels fade
+
+    def _adopt(self, state: State, past: Past, feature: np.ndarray) -> None:
+        """Make it a signal, and give it to the rows of the sample too."""
+        boosted, history = state.boosted, state.history
+        if feature["kind"] == PAIR:
+            history.grow({"tallies": N_TALLIES})
+        values = past.replay(feature, history.tallies)
+        feature["place"] = place = history.n_signals
+        history.update(derived=np.append(history.derived, feature), n_signals=place + 1)
+        self._add_sources(state)
+        boosted.sample.table[past.rows, boosted.sources.tolist().index((place, SIGNAL))] = values
+        self._refresh_bins(boosted)
 
     def _add_sources(self, state: State) -> None:
         """Take each new signal, and each column that has begun to vary."""
