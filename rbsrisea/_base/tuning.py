@@ -21,9 +21,11 @@ class Tuning(Struct):
     rhythm_kept: float = scalar(0.7)  # from one period of a budget to the next
     rhythm_prior: float = scalar(0.3)  # periods of an even rhythm that are taken as seen
     budget_haste: float = scalar(1.0)
-    value_haste: float = scalar(
-        0.7
-    )  # less, since an alert that is saved may catch a far larger value
+    value_haste: float = scalar(0.7)  # less, since a saved alert may catch a far larger value
+
+    # Overdue rows
+    least_contrast: float = scalar(0.25)  # between the classes' chances of silence, for it to teach
+    silence_tail: float = scalar(3.0)  # labels still to come, for each one at the oldest ages
 
     # Entity history. The spans are in rows.
     entity_values: int = scalar(30)  # distinct values that make a category an entity
@@ -139,8 +141,8 @@ class Tuning(Struct):
     late_other_weight: float = scalar(0.03)
     late_wide_weight: float = scalar(0.25)
     late_boosted_weight: float = scalar(0.78)
-    output_ridge: float = scalar(12.0)
-    late_output_ridge: float = scalar(80.0)  # stiff, as a burst of late labels is soon out of date
+    output_ridge: float = scalar(12.0)  # and one more for each row of delay, …
+    most_output_ridge: float = scalar(800.0)  # … since a burst of late labels is soon out of date
     intercept_ridge: float = scalar(400.0)
     output_kept: float = scalar(0.995)  # likewise
     base_doubt: float = scalar(0.01)  # the variance of the weights that correct a base score, …

@@ -8,6 +8,7 @@ from rbsrisea._loop.ids import key_of, keyed
 from rbsrisea._loop.prompt import learn_now
 from rbsrisea._loop.queue import (
     FEATURE,
+    IMPUTE,
     MACHINE,
     MAX_LEARNED,
     NOTHING,
@@ -111,6 +112,10 @@ def _learn_ready(queue: Queue, steps: Steps, is_patient: bool) -> int:
         if task == TAKE_DEFAULT:
             _give_label(queue, steps, slot, queue.default_label)
             queue.n_defaulted += 1
+        elif task == IMPUTE:
+            store.get(queue.store, slot, steps.example)
+            steps.impute()
+            own["is_imputed"], own["place"] = steps.example.is_imputed, steps.example.place
         elif own["state"] == HELD and not bounds.is_kept(queue, own["serial"]):
             bounds.expire(queue, slot)  # as it would have, had its label been slower
         else:

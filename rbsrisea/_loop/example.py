@@ -32,6 +32,8 @@ class Example(Struct):
     proba: np.ndarray = scratch("f8", "classes")  # calibrated, by the labels' codes
     weighted: np.ndarray = scratch("f8", "classes")  # the same, reweighted so that `chosen` leads
     chosen: int = scratch(fill=NO_CLASS)
+    is_imputed: int = scratch()  # whether it was learned with a soft label when it was overdue, …
+    place: int = scratch()  # … and where the model may have put it then
     nth: int = scratch()  # how many rows had got that answer, itself included
     value: float = scratch(fill=np.nan)  # what is at stake, for a model that is told so
     base_score: float = scratch(fill=np.nan)  # another model's probability, likewise

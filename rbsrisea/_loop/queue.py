@@ -37,7 +37,7 @@ FEW_ROWS = 50
 # What the clock goes by.
 ROWS, MACHINE, FEATURE = range(3)
 # What `next_task` asks for.
-NOTHING, TAKE_DEFAULT, TAKE_TURN = range(3)
+NOTHING, TAKE_DEFAULT, TAKE_TURN, IMPUTE = range(4)
 # What a label has done.
 STATUSES = "taken", "corrected", "withdrawn", "repeated", "unknown", "too late"
 TAKEN, CORRECTED, WITHDREW, REPEATED, UNKNOWN, TOO_LATE = range(len(STATUSES))
@@ -264,8 +264,9 @@ def next_task(queue: Queue, is_patient: bool) -> tuple[int, int]:
         if not queue.n_held or now - own["arrived"] < patience:
             break
         own["state"], queue.frontier = OVERDUE, own["after"]
-        if own["key"] == NO_KEY and not own["scheduled"] and queue.default_label == NO_CLASS:
-            discard(queue, slot)
+        if own["key"] != NO_KEY or own["scheduled"] or queue.default_label != NO_CLASS:
+            return IMPUTE, slot
+        discard(queue, slot)  # no label can find it
     queue.allowance = 0
     return NOTHING, NO_SLOT
 

@@ -123,6 +123,10 @@ def _learn(relay: Relay, code: int, before: int) -> bool:
     return True
 
 
+def _impute(relay: Relay) -> None:
+    """These models learn only from labels."""
+
+
 def _expect(relay: Relay, delay: int) -> None:
     relay.delay = delay
 
@@ -134,5 +138,6 @@ _STEPS: dict[str, object] = {
     "observe": _observe,
     "hear": _hear,
     "learn": _learn,
+    "impute": _impute,
     "expect": _expect,
 }

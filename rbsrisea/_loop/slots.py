@@ -33,6 +33,7 @@ SLOT = record(
     page="i4",
     leader="i4",
     vote="i4",
+    place="u2",
     size="u2",
     n_signals="u2",
     n_copies="u2",  # of an anonymous row, that have yet to come with a label
@@ -44,6 +45,7 @@ SLOT = record(
     chosen="i1",
     label="i1",
     scheduled="?",  # its label is in the schedule
+    is_imputed="?",
     stripped="?",  # only its answer is left
 )
 

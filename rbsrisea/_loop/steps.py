@@ -1,4 +1,4 @@
-"""What the loop asks of a model: four steps for kernels, and some work for Python between them."""
+"""What the loop asks of a model: steps for kernels, and some work for Python between them."""
 
 import abc
 import math
@@ -59,6 +59,8 @@ class Steps(Struct):
     hear: Callable[[int, int], None] = callback(int, int)
     # (code, before): it is that label's turn to be learned.
     learn: Callable[[int, int], bool] = callback(int, int, returns=bool)
+    # It is the example's turn, but its label is overdue. This may set `is_imputed` and `place`.
+    impute: Callable[[], None] = callback()
     expect: Callable[[int], None] = callback(int)  # the rows by which labels are late
 
 
@@ -82,6 +84,10 @@ class Learner(Saved, abc.ABC):
     @abc.abstractmethod
     def n_heard(self, n_held: int) -> int:
         """The rows whose labels have arrived, of which `n_held` wait for their turn."""
+
+    def n_unreported(self, code: int) -> float | None:
+        """The rows of a class whose labels are still to come, if it can estimate that."""
+        return None
 
     @abc.abstractmethod
     def tend(self) -> None:

@@ -88,7 +88,7 @@ def put(store: Store, slot: int, example: Example) -> None:
     own["leader"], own["vote"], own["chosen"] = example.leader, example.vote, example.chosen
     own["size"], own["n_signals"], own["n_codes"] = size, example.n_signals, n_codes
     own["n_inputs"], own["n_classes"] = len(example.inputs), example.n_classes
-    own["nth"], own["digest"] = example.nth, example.digest
+    own["nth"], own["digest"], own["is_imputed"] = example.nth, example.digest, False
     words, exact = store.words, store.words.view(np.float64)
     end = 2 * (size + n_codes)
     for code in range(n_codes):
@@ -132,7 +132,8 @@ def get(store: Store, slot: int, example: Example) -> None:
             end += at < own["n_inputs"]
     example.size, example.n_plain, example.nth = size, n_plain, own["nth"]
     example.n_signals, example.n_classes = own["n_signals"], own["n_classes"]
-    example.digest = own["digest"]
+    example.digest, example.place = own["digest"], own["place"]
+    example.is_imputed = own["is_imputed"]
 
 
 @inner

@@ -386,6 +386,30 @@ def note_label(history: History, example: Example, label: int, before: int, row:
 
 
 @inner
+def note_soft_label(
+    history: History, example: Example, soft_label: np.ndarray, label: int, age: int, row: int
+) -> None:
+    """Count an overdue row's soft label, or put its `label` in the place of that.
+
+    That label has been counted as new. It is dated back by the row's `age`, as it is no news.
+    """
+    look_up(history, example)
+    for cell in range(-1, example.size - example.n_plain):
+        at = history.found[cell] if cell >= 0 else STREAM
+        if at < 0:
+            continue
+        entity, counts = history.entities[at], history.counts[at]
+        for span, rows in enumerate((TUNING.short_span, TUNING.middle_span, TUNING.long_span)):
+            left, since = _fade(row - entity["label_row"], rows), _fade(max(age, 0), rows)
+            for other in range(history.n_classes):
+                change = soft_label[other]
+                if label != NO_CLASS:
+                    change = ((other == label) - change) * since - (other == label)
+                counts[other, span] = max(counts[other, span] * left + change, 0)
+        entity["label_row"] = row
+
+
+@inner
 def _share(history: History, label: int) -> float:
     total = 1e-9
     for other in range(history.n_classes):

@@ -8,6 +8,7 @@ from rbsrisea._loop.outcomes import Outcomes
 from rbsrisea._native.struct import Struct, array, link, scalar, scratch
 from rbsrisea._schema.cells import Reader
 from rbsrisea.ensemble._history import History
+from rbsrisea.ensemble._silence import Silence
 from rbsrisea.ensemble.concepts._state import Tracker
 from rbsrisea.ensemble.members._boosted import Boosted
 from rbsrisea.ensemble.members._wide import Wide
@@ -22,6 +23,7 @@ class State(Struct):
 
     tracker: Tracker = link(Tracker)
     history: History = link(History)
+    silence: Silence = link(Silence)
     wide: Wide = link(Wide)
     boosted: Boosted = link(Boosted)
     output: Output = link(Output)

@@ -8,13 +8,13 @@ from rbsrisea._loop.alerts import cut_for, note_served
 from rbsrisea._loop.example import NO_CLASS, has_cells, number_in, take_cells, time_of
 from rbsrisea._loop.steps import AS_SERVED, EARLIER, LATER, NOW
 from rbsrisea._native.jit import inner
-from rbsrisea.ensemble import _history
+from rbsrisea.ensemble import _history, _silence
 from rbsrisea.ensemble._state import State
 from rbsrisea.ensemble.concepts._fingerprint import cast_vote, trust
 from rbsrisea.ensemble.concepts._scoring import mix, take_row
 from rbsrisea.ensemble.concepts._tracker import track
 from rbsrisea.ensemble.members._boosted import boosted_logits, gather, keep, offer
-from rbsrisea.ensemble.members._sample import FIRST_ROW, MAX_ROWS, withdraw
+from rbsrisea.ensemble.members._sample import FIRST_ROW, MAX_ROWS, withdraw, withdraw_at
 from rbsrisea.ensemble.members._wide import wide_logits, wide_step
 from rbsrisea.ensemble.output import _base
 from rbsrisea.ensemble.output._blend import softmax
@@ -29,7 +29,12 @@ from rbsrisea.ensemble.output._output import (
     moment,
     note_moment,
 )
-from rbsrisea.ensemble.output._shares import gain, mean_weight, weigh
+from rbsrisea.ensemble.output._shares import MAX_WEIGHT, gain, mean_weight, weigh
+
+
+@inner
+def _is_sampled(state: State) -> bool:
+    return state.boosted.enabled > 0 and state.tracker.n_rows >= FIRST_ROW
 
 
 @inner
@@ -39,11 +44,10 @@ def has_room(state: State) -> bool:
     if state.room != reader.first_id or len(reader.spread) != len(example.columns):
         return False
     sample = state.boosted.sample
-    is_sampled = state.boosted.enabled and state.tracker.n_rows >= FIRST_ROW
     return (
         chunk.due <= len(chunk.rows)
         and chunk.starts[chunk.size] + len(example.columns) <= len(chunk.values)
-        and (sample.size < len(sample.labels) or sample.size == MAX_ROWS or not is_sampled)
+        and (sample.size < len(sample.labels) or sample.size == MAX_ROWS or not _is_sampled(state))
         and _history.has_room(state.history)
         and outcomes.has_room(state.outcomes, example)
     )
@@ -105,7 +109,7 @@ def score(state: State, columns: np.ndarray, values: np.ndarray, time: float, wh
         return True
     take_cells(example, columns, values)
     _read_stakes(state)
-    example.serial, example.time = state.n_seen, time
+    example.serial, example.time, example.is_imputed = state.n_seen, time, False
     example.n_classes = n_classes = tracker.n_classes
     state.scored_silence, state.scored_moment = quiet, when
     if not _take_example(state):
@@ -194,6 +198,8 @@ def hear(state: State, code: int, before: int) -> None:
     _history.note_label(state.history, state.example, label, undone, state.n_seen)
     state.n_labels += (before == NO_CLASS) - (code == NO_CLASS)
     state.heard_at = state.n_seen
+    if before == NO_CLASS and code != NO_CLASS:
+        state.silence.n_early[label] += 1
 
 
 def expect(state: State, delay: int) -> None:
@@ -231,8 +237,15 @@ def learn(state: State, code: int, before: int) -> bool:
     example.weight = min(example.weight / state.mean_weight, 1e30)
     if before != NO_CLASS:
         _unlearn(state, code, before)
+    elif code != NO_CLASS:
+        _silence.note_label(state.silence, example.serial, label)
+        _silence.note_turn(state.silence, example.serial, max(n_classes, label + 1))
     if not teaches:
         return True
+    example.is_imputed &= before == NO_CLASS
+    if example.is_imputed:
+        withdraw_at(state.boosted.sample, example.place, example.serial)
+        _count_soft_label(state, label)
     has_base = not np.isnan(example.base_score)
     if has_base or not fresh:
         conclude(output, tracker, example)
@@ -246,8 +259,11 @@ def learn(state: State, code: int, before: int) -> bool:
         _correct_base(state)
         _base.learn(output.base, output.logits, tracker.shares, example, label)
     _note_miss(state, label)
-    if state.boosted.enabled and tracker.n_rows >= FIRST_ROW:
-        _sample(state, label, fresh)
+    if _is_sampled(state):
+        importance = 1.0  # the more, the rarer its class and the worse it was predicted
+        if label < example.n_classes:
+            importance -= (output.proba[label] + tracker.shares.priors[label]) / 2
+        _sample(state, label, importance, fresh)
     if state.wide.enabled and label < n_classes:
         _learn_wide(state, label)
     track(tracker, example, label)
@@ -266,11 +282,9 @@ def _note_miss(state: State, label: int) -> None:
 
 
 @inner
-def _sample(state: State, label: int, fresh: bool) -> None:
+def _sample(state: State, label: int, importance: float, fresh: bool) -> int:
+    """Offer the example to the long memory. Return its place there, or −1."""
     tracker, example, boosted = state.tracker, state.example, state.boosted
-    importance = 1.0  # the more, the rarer its class and the worse it was predicted
-    if label < example.n_classes:
-        importance -= (state.output.proba[label] + tracker.shares.priors[label]) / 2
     place = offer(boosted, example, label, importance + 1e-3, tracker.random)
     if place >= 0:
         logits = example.inputs[BOOSTED]
@@ -278,10 +292,12 @@ def _sample(state: State, label: int, fresh: bool) -> None:
             gather(boosted, example, tracker.dense, example.inputs[WIDE])
             boosted_logits(boosted, logits, tracker.n_classes)
         keep(boosted, place, example, logits, tracker.n_classes)
+    return place
 
 
 @inner
 def _learn_wide(state: State, label: int) -> None:
+    """An overdue row is learned in two parts: its soft label, and then what that got wrong."""
     tracker, example, gradients = state.tracker, state.example, state.output.logits
     n_classes, logits = tracker.n_classes, state.example.inputs[WIDE]
     _history.look_up(state.history, example)
@@ -290,8 +306,44 @@ def _learn_wide(state: State, label: int) -> None:
         gradients[other] = logits[other] + tracker.shares.log_shares[other]
     softmax(gradients, gradients, n_classes)
     for other in range(n_classes):
-        gradients[other] = example.weight * ((other == label) - gradients[other])
+        soft = state.silence.soft_label[other]
+        target = soft if label == NO_CLASS else 1.0 * (other == label)
+        gradients[other] = example.weight * (
+            target - (soft if example.is_imputed else gradients[other])
+        )
     wide_step(state.wide, state.history, example, gradients, n_classes)
 
 
-STEPS = {step.__name__: step for step in (is_ready, n_seen, score, observe, hear, expect, learn)}
+@inner
+def _count_soft_label(state: State, label: int) -> None:
+    example, silence = state.example, state.silence
+    _silence.soften(silence, example.proba, state.codes, state.history.n_classes)
+    age = _silence.age_of(silence, example.serial)
+    _history.note_soft_label(state.history, example, silence.soft_label, label, age, state.n_seen)
+
+
+def impute(state: State) -> None:
+    """Let the stream's members learn from a row's silence, where one class is slower."""
+    example, silence, n_classes = state.example, state.silence, state.tracker.n_classes
+    _silence.note_turn(silence, example.serial, n_classes)
+    if not (_is_sampled(state) and example.n_classes > 1 and example.weight > 0):
+        return
+    if _silence.contrast(silence, _silence.JUST_OVERDUE, n_classes) < TUNING.least_contrast:
+        return
+    example.weight = min(example.weight / state.mean_weight, MAX_WEIGHT)
+    _take_example(state)
+    state.scored_serial = -1
+    _count_soft_label(state, NO_CLASS)
+    news = 0.0
+    for label in range(n_classes):
+        news += abs(silence.soft_label[label] - example.proba[state.codes[label]]) / 2
+    place = _sample(state, 0, news, False)
+    if place >= 0:
+        state.boosted.sample.has_silent = state.boosted.sample.silent[place] = 1
+    _learn_wide(state, NO_CLASS)
+    example.is_imputed, example.place = True, max(place, 0)
+
+
+STEPS = {
+    step.__name__: step for step in (is_ready, n_seen, score, observe, hear, expect, learn, impute)
+}

@@ -88,6 +88,9 @@ class Ensemble(Learner):
         if state.output.blend.n_inputs < len(_output.INPUTS):
             state.output.blend.widen(len(_output.INPUTS))
         self.schema.set_value(self.threshold.value)
+        state.boosted.sample.grow(
+            {"rows": len(state.boosted.sample.labels)}
+        )  # older ones lack `silent`
         state.update(reader=self.schema.reader, room=-1)
         self._make_room()
         self._check()
@@ -115,6 +118,11 @@ class Ensemble(Learner):
     @property
     def has_stakes(self) -> bool:  # type: ignore[override]
         return self.threshold.value is not None or self.schema.base_score is not None
+
+    def n_unreported(self, code: int) -> float | None:
+        state = self.state
+        is_known = code < len(state.ranks) and state.ranks[code] >= 0 and state.silence.fitted_at
+        return state.silence.n_unreported(state.ranks[code], state.n_seen) if is_known else None
 
     def start_from(self, base_score: Hashable, positive: Any) -> None:
         """Know both classes before any label, so that the first row has an answer."""
@@ -213,8 +221,7 @@ class Ensemble(Learner):
         if not self.state.tracker.chunk.size:
             return
         if (delay := self.state.tracker.delay) and self.state.boosted.enabled:
-            self.state.output.blend.anchor(_output.anchors(delay))
-            self.state.output.blend.ridge = _output.tuned_for(delay, "output_ridge")
+            self.state.output.blend.anchor(_output.anchors(delay), _output.ridge(delay))
         if self.schema.seasons:
             self.state.tracker.scaler.columns["is_season"][self.schema.seasons] = 1
         concept, forgets = self.recogniser.close_chunk(), not self.settings.memory

@@ -23,7 +23,7 @@ def describe(model: Any, loop: Loop) -> dict[str, Any]:
     answers = dict(zip(loop.labels.names, queue.n_chosen.tolist(), strict=False))
     n_answered, events = sum(answers.values()), getattr(model, "events", None)
     last = details(model, events[-1]) if events else None
-    warnings = find_warnings(loop, positive)
+    warnings, code = find_warnings(loop, positive), loop.labels.codes.get(positive)
     return {
         "warnings": [text for _, text in warnings],
         "warning_kinds": [kind for kind, _ in warnings],
@@ -49,6 +49,7 @@ def describe(model: Any, loop: Loop) -> dict[str, Any]:
         "label_delay": plain(getattr(model, "label_delay", None)),
         "observed_delay": queue.delays.median if queue.delays.median >= 0 else None,
         "n_waiting": queue.n_waiting,
+        "n_unreported": None if code is None else loop.learner.n_unreported(code),
         "n_held": queue.n_held,
         "n_defaulted": queue.n_defaulted,
         "n_corrected": queue.n_corrected,

@@ -27,6 +27,7 @@ COUNTERS = {
 GAUGES = {
     "n_learned": ("learned_rows", "Rows whose labels the model has had"),
     "n_waiting": ("waiting_rows", "Rows that wait for a label"),
+    "n_unreported": ("unreported_positives", "An estimate of the positive labels still to come"),
     "kept_share": ("kept_share", "The share of new rows that the store keeps for their labels"),
     "waiting_bytes": ("waiting_bytes", "The size of the rows kept for a label or a correction"),
     "memory_bytes": ("model_bytes", "The size of the model"),

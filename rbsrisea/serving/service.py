@@ -349,6 +349,7 @@ class Service:
         | `against` | How the model compares with its `base_score` |
         | `label_delay`, `observed_delay` | The model's setting, and the median delay, in rows |
         | `n_waiting` | Rows that wait for a label |
+        | `n_unreported` | An estimate of the positive labels that are still to come for them |
         | `n_held` | Labelled rows that wait until the rows before them are learned |
         | `n_defaulted`, `n_corrected` | Default labels given, and labels corrected |
         | `n_withdrawn` | Rows whose outcome will never be known |

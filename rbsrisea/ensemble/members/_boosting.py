@@ -13,6 +13,8 @@ from rbsrisea._native.jit import inner, total
 from rbsrisea._native.lanes import LANES, load, spread, store, where_above
 from rbsrisea._native.random import below, uniform
 from rbsrisea._native.struct import Struct, scratch
+from rbsrisea.ensemble import _silence
+from rbsrisea.ensemble._silence import Silence
 from rbsrisea.ensemble.members._boosted import DEPTH, LEAVES, Boosted
 from rbsrisea.ensemble.members._sample import BINS, GROUP, MAX_ROWS, Sample, bin_of
 
@@ -70,7 +72,12 @@ def rebin(sample: Sample, edges: np.ndarray) -> None:
 
 @entry
 def boost(
-    boosted: Boosted, booster: Booster, offsets: np.ndarray, n_classes: int, random: np.ndarray
+    boosted: Boosted,
+    booster: Booster,
+    silence: Silence,
+    offsets: np.ndarray,
+    n_classes: int,
+    random: np.ndarray,
 ) -> None:
     """`offsets` are the classes' logits without trees."""
     sample, tree = boosted.sample, boosted.n_grown % len(boosted.splits)
@@ -80,14 +87,14 @@ def boost(
     _weigh(sample, booster)
     _predict(sample, booster, offsets, n_classes)
     target = first + boosted.n_grown % (n_classes - first)  # the classes take turns at the splits
-    _differentiate(sample, booster, target)
+    _differentiate(sample, booster, silence, target, n_classes)
     _choose_sources(boosted, booster, random)
     _draw(sample, booster, random)
     _grow(boosted, booster, tree)
     _find_leaves(sample, booster)
     for label in range(first, n_classes):
         if n_classes > 2:
-            _differentiate(sample, booster, label)
+            _differentiate(sample, booster, silence, label, n_classes)
         _fit_values(boosted, booster, tree, label)
         _put_in(boosted, booster, tree, label)
     boosted.n_grown += 1
@@ -161,17 +168,37 @@ def _predict(sample: Sample, booster: Booster, offsets: np.ndarray, n_classes: i
 
 
 @inner
-def _differentiate(sample: Sample, booster: Booster, label: int) -> None:
+def _differentiate(
+    sample: Sample, booster: Booster, silence: Silence, label: int, n_classes: int
+) -> None:
     odds, own = booster.proba[label], np.uint8(label)
     for row in range(sample.size):
         proba, weight = odds[row] / booster.totals[row], booster.weights[row]
         booster.gradients[row] = weight * (np.float32(sample.labels[row] == own) - proba)
         booster.curvatures[row] = weight * proba * (np.float32(1) - proba)
         booster.sizes[row] = abs(booster.gradients[row]) + booster.curvatures[row]
+    for row in range(sample.size * sample.has_silent):
+        if sample.silent[row] and booster.weights[row]:
+            _differentiate_silent(sample, booster, silence, row, label, n_classes)
     booster.unit = (float(total(booster.sizes[: sample.size])) + 1e-20) / UNITS
     scale = np.float32(1 / booster.unit)
     for row in range(sample.size):
         booster.pairs[row] = _pack(scale * booster.gradients[row], scale * booster.curvatures[row])
+
+
+@inner
+def _differentiate_silent(
+    sample: Sample, booster: Booster, silence: Silence, row: int, label: int, n_classes: int
+) -> None:
+    """Its soft label follows its age, and the trees as they are now."""
+    at = _silence.bin_of(np.int32(_silence.age_of(silence, sample.serials[row])))  # serials wrap
+    total = silence.survival[0, at] * (n_classes <= 2)
+    for other in range(n_classes <= 2, n_classes):
+        total += booster.proba[other, row] * silence.survival[other, at]
+    error = silence.survival[label, at] / total - 1 / booster.totals[row]
+    booster.gradients[row] = booster.weights[row] * booster.proba[label, row] * error
+    booster.curvatures[row] *= _silence.contrast(silence, at, n_classes)
+    booster.sizes[row] = abs(booster.gradients[row]) + booster.curvatures[row]
 
 
 @inner

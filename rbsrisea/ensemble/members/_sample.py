@@ -28,6 +28,7 @@ class Sample(Struct):
 
     size: int = scalar(limit="rows")
     n_offered: int = scalar()
+    has_silent: int = scalar()  # whether it ever took a row without a label
     aged_at: int = scalar()  # the rows offered when the weights last faded
     bar: float = scalar(-np.inf)  # the logarithm of the highest priority that was turned away
     table: np.ndarray = array("f4", "rows width")  # with room for more sources
@@ -38,6 +39,7 @@ class Sample(Struct):
     rarities: np.ndarray = array("f4", "rows")  # 1 / importance
     margins: np.ndarray = array("f4", "classes rows")  # the sum of the trees
     leaves: np.ndarray = array("u1", f"groups rows {GROUP}")  # each row's, in each tree
+    silent: np.ndarray = array("u1", "rows")  # 1 for a row whose label is overdue
     serials: np.ndarray = array("u4", "rows")
     ids: np.ndarray = array("u4", "rows ids")  # the low bits of their hashes, to erase them by
     heap: np.ndarray = array(RANKED, "rows", below={"place": "rows"})
@@ -84,6 +86,7 @@ def store(sample: Sample, place: int, row: np.ndarray, example: Example) -> None
         sample.table[place, source] = row[source]
         sample.bins[source, place] = bin_of(sample.edges[source], row[source])
     sample.serials[place], sample.weights[place] = example.serial, example.weight
+    sample.silent[place] = 0
     for feature in range(sample.ids.shape[1]):
         sample.ids[place, feature] = 0
     for cell in range(example.n_plain, example.size):
@@ -92,8 +95,13 @@ def store(sample: Sample, place: int, row: np.ndarray, example: Example) -> None
 
 
 @inner
+def withdraw_at(sample: Sample, place: int, serial: int) -> None:
+    """Take all weight from a row, unless another has its place."""
+    if place < sample.size and sample.serials[place] == np.uint32(serial):
+        sample.weights[place] = sample.rarities[place] = 0
+
+
+@inner
 def withdraw(sample: Sample, serial: int) -> None:
-    """Take all weight from a row whose label was wrong."""
     for place in range(sample.size):
-        if sample.serials[place] == np.uint32(serial):
-            sample.weights[place] = sample.rarities[place] = 0
+        withdraw_at(sample, place, serial)

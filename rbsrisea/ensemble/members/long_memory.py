@@ -74,7 +74,7 @@ class LongMemory(Family):
             self._find_features(state)
         booster, offsets = _workspace.booster(len(sample.margins)), tracker.shares.log_shares
         for _ in range(min(int(credit), MAX_PASSES // (size * (n_classes - 1)) + 1)):
-            boost(boosted, booster, offsets, n_classes, tracker.random)
+            boost(boosted, booster, state.silence, offsets, n_classes, tracker.random)
         return 0
 
     @np.errstate(all="ignore")  # numbers may be constant, or so large that a difference overflows

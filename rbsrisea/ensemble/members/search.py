@@ -30,7 +30,7 @@ class Past:
 
     def __init__(self, state: State) -> None:
         self.state, sample = state, state.boosted.sample
-        rows = np.flatnonzero(sample.weights[: sample.size] > 0)
+        rows = np.flatnonzero(((sample.weights > 0) & (sample.silent == 0))[: sample.size])
         ages = (np.uint32(state.n_seen % 2**32) - sample.serials[rows]).astype(np.int64)
         order = np.argsort(-ages, kind="stable")
         self.rows, serials = rows[order], -ages[order]

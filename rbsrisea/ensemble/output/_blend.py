@@ -30,11 +30,13 @@ class Blend(Struct):
         self.coefficients[:] = self.anchors[:] = weights
         return self
 
-    def anchor(self, weights: Sequence[float]) -> None:
-        """Move the anchors, and the weights too if they have yet to learn anything."""
-        self.anchors[: self.n_inputs] = weights
-        if not self.curvature[0, 0]:
-            self.coefficients[: self.n_inputs] = weights
+    def anchor(self, weights: Sequence[float], ridge: float) -> None:
+        """Change the prior. Each weight moves to where it would be, had that held all along."""
+        n = self.n_inputs
+        known, own, anchors = self.curvature.diagonal()[:n], self.coefficients[:n], self.anchors[:n]
+        learned = own * known + (own - anchors) * self.ridge
+        self.ridge, anchors[:] = ridge, weights
+        own[:] = (learned + ridge * anchors) / (known + ridge)
 
     def widen(self, n_inputs: int) -> None:
         """Give the inputs that a checkpoint lacks the weight 0."""

@@ -44,13 +44,17 @@ def anchors(delay: int) -> list[float]:
 
     An input's are `NAME_weight` and `late_NAME_weight` in the tuning, or else 0.
     """
-    return [tuned_for(delay, f"{name}_weight") for name in INPUTS]
-
-
-def tuned_for(delay: int, name: str) -> float:
-    """Between the tuning's number for prompt labels and that for late ones."""
     late = delay / (delay + TUNING.half_late)
-    return (1 - late) * getattr(TUNING, name, 0.0) + late * getattr(TUNING, f"late_{name}", 0.0)
+    return [
+        (1 - late) * getattr(TUNING, f"{name}_weight", 0.0)
+        + late * getattr(TUNING, f"late_{name}_weight", 0.0)
+        for name in INPUTS
+    ]
+
+
+def ridge(delay: int) -> float:
+    """How firmly the weights are tied to their anchors."""
+    return max(min(TUNING.output_ridge + delay, TUNING.most_output_ridge), TUNING.output_ridge)
 
 
 @inner

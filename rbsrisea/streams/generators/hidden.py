@@ -47,7 +47,15 @@ def _differences(rng: np.random.Generator, n: int) -> Drawn:
     return columns, expit(spent / 10 - 7)
 
 
-SIGNALS = {"pairs": _pairs, "trends": _trends, "differences": _differences}
+def _silence(rng: np.random.Generator, n: int) -> Drawn:
+    branch, numbers = rng.integers(20, size=n), rng.normal(size=(3, n))
+    risks = rng.normal(size=(n // 8_000 + 1, 20))[np.arange(n) // 8_000, branch]
+    columns = {"branch": np.char.add("b", branch.astype(str))}
+    columns |= dict(zip(("debt", "income", "age"), numbers, strict=True))
+    return columns, expit(1.2 * risks + 0.8 * numbers[0] - 0.5 * numbers[1] - 2.8)
+
+
+SIGNALS = {"pairs": _pairs, "trends": _trends, "differences": _differences, "silence": _silence}
 
 
 class Hidden(Seeded):
@@ -90,6 +98,12 @@ class Hidden(Seeded):
         """Each row's true chance of the label 1, which no model can beat."""
         return self._draw()[1]
 
+    @property
+    def delays(self) -> np.ndarray:
+        """The rows by which each label is late. Only with "silence" are they more than 0."""
+        means = np.where(self._labels(), 4_000, 200) * (self.signal == "silence")
+        return self._rng(2).exponential(means).astype(np.int64)
+
     def __iter__(self) -> Iterator[tuple[dict[str, Any], int]]:
         for table, y in self.batches(256):
             yield from zip(table.to_pylist(), y.tolist(), strict=True)
@@ -97,6 +111,8 @@ class Hidden(Seeded):
     def _draw(self) -> Drawn:
         return SIGNALS[self.signal](self._rng(0), self.n_samples)
 
+    def _labels(self) -> np.ndarray:
+        return (self._rng(1).random(self.n_samples) < self.probabilities).astype(np.int64)
+
     def _blocks(self) -> Iterator[Batch]:
-        columns, chances = self._draw()
-        yield pa.table(columns), (self._rng(1).random(self.n_samples) < chances).astype(np.int64)
+        yield pa.table(self._draw()[0]), self._labels()
