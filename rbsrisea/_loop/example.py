@@ -32,6 +32,7 @@ class Example(Struct):
     proba: np.ndarray = scratch("f8", "classes")  # calibrated, by the labels' codes
     weighted: np.ndarray = scratch("f8", "classes")  # the same, reweighted so that `chosen` leads
     chosen: int = scratch(fill=NO_CLASS)
+    is_restored: int = scratch()  # whether its inputs are those of an earlier prediction
     is_imputed: int = scratch()  # whether it was learned with a soft label when it was overdue, …
     place: int = scratch()  # … and where the model may have put it then
     nth: int = scratch()  # how many rows had got that answer, itself included

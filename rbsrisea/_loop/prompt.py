@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rbsrisea._loop import matching
 from rbsrisea._loop.example import NO_CLASS
 from rbsrisea._loop.steps import (
     ASK,
@@ -53,6 +54,7 @@ def learn_row(learner: Learner, x: dict[Any, Any] | None, code: int, weight: flo
         if status == DECLINED:
             return False
         serve_kernel(learner, status)
+        learner.steps.matcher.make_room(learner.n_seen * learner.follows_delay)
         if status == UNFINISHED:
             break
         x = None
@@ -102,6 +104,7 @@ def _predict_row(steps: Steps, x: Object, answer: Object, calibrated: bool) -> i
     columns, values = reader.columns[: reader.size], reader.values[: reader.size]
     if not steps.score(columns, values, float(steps.n_seen()), NOW):
         return ASK
+    matching.note_prediction(steps.matcher, steps.example)
     fill_answer(steps, answer, calibrated)
     return DONE
 
@@ -116,7 +119,10 @@ def _learn_row(steps: Steps, x: Object, code: int, weight: float) -> int:
     columns, values = reader.columns[: reader.size], reader.values[: reader.size]
     if not steps.score(columns, values, float(steps.n_seen()), EARLIER):
         return ASK
+    is_measured = matching.match(steps.matcher, steps.example)
     learn_now(steps, code, weight, True, steps.example.time)
+    if is_measured:
+        steps.expect(matching.delay(steps.matcher))
     return DONE if steps.is_ready() else UNFINISHED
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from rbsrisea._base.params import is_number, require
 from rbsrisea._base.saved import Saved
 from rbsrisea._loop.example import NO_CLASS, Example
+from rbsrisea._loop.matching import Matcher
 from rbsrisea._native import objects
 from rbsrisea._native.callback import bind
 from rbsrisea._native.entry import Object
@@ -41,6 +42,7 @@ class Steps(Struct):
 
     example: Example = link(Example, saved=False)
     reader: Reader = link(Reader, saved=False)
+    matcher: Matcher = link(Matcher, saved=False)
     classes: Any = reference()  # the labels, sorted
     codes: Any = reference()  # a dict of their codes
 
@@ -73,6 +75,7 @@ class Learner(Saved, abc.ABC):
     title = "this model"
     takes_weights = False
     keeps_rows = True  # whether rows may stay stored once they are learned
+    follows_delay = False  # whether it adapts to how late its labels are
     has_budget = False  # of alerts for each period, which needs a clock
     has_stakes = False  # whether it gives its examples a `value` or a `base_score`
 

@@ -50,6 +50,7 @@ PLACES = {
     "Scaler": "ensemble._scaler:Scaler",
     "Settings": "ensemble.ensemble:Settings",
     "Shares": "ensemble.output._shares:Shares",
+    "Silence": "ensemble._silence:Silence",
     "State": "ensemble._state:State",
     "Stretches": "ensemble.concepts.stretches:Stretches",
     "Threshold": "ensemble.output.threshold:Threshold",

@@ -73,7 +73,8 @@ def _revision(state: State) -> int:
 @inner
 def _is_scored(state: State) -> bool:
     """Whether the working space holds the current example's scores, by the model as it is."""
-    return state.scored_serial == state.example.serial and state.scored_revision == _revision(state)
+    is_same = state.scored_serial == state.example.serial and not state.example.is_restored
+    return is_same and state.scored_revision == _revision(state)
 
 
 @inner
@@ -109,7 +110,8 @@ def score(state: State, columns: np.ndarray, values: np.ndarray, time: float, wh
         return True
     take_cells(example, columns, values)
     _read_stakes(state)
-    example.serial, example.time, example.is_imputed = state.n_seen, time, False
+    example.serial, example.time = state.n_seen, time
+    example.is_imputed = example.is_restored = False
     example.n_classes = n_classes = tracker.n_classes
     state.scored_silence, state.scored_moment = quiet, when
     if not _take_example(state):

@@ -50,7 +50,7 @@ class Settings(NamedTuple):
 
 class Ensemble(Learner):
     _working = ("families", "steps")
-    title, takes_weights = "RBSRISEA", True
+    title, takes_weights, follows_delay = "RBSRISEA", True, True
 
     def __init__(
         self, settings: Settings, schema: Schema, labels: Labels, seed: int | None

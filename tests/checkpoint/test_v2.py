@@ -45,7 +45,9 @@ def test_a_service_with_rows_in_every_state_goes_on_as_it_did(name):
     service = checkpoint.load(FOLDER / f"{name}.ckpt", trusted=name == "inside_a_pickle")
     service = service.service if name == "inside_a_pickle" else service
     counts = [{key: service.health()[key] for key in expected["before"]}]
-    assert live(service, SAVED_AT, SIZE) == pytest.approx(expected["answers"], abs=0.02)
+    errors = abs(np.array(live(service, SAVED_AT, SIZE)) - expected["answers"])
+    # The answers are the same until the next training, which follows today's rules.
+    assert errors[:60].max() < 1e-3 and errors.mean() < 0.02
     counts.append({key: service.health()[key] for key in expected["after"]})
     assert counts == [expected["before"], expected["after"]] and min(counts[0].values()) > 0
     assert service._settings.max_waiting > 100_000  # which was only the default

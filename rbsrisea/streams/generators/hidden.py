@@ -1,4 +1,4 @@
-"""Streams whose signal is in no single column: in a pair, a trend or a difference."""
+"""Streams whose signal is in no single column: in a pair, a trend, a difference or a delay."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -50,7 +50,8 @@ def _differences(rng: np.random.Generator, n: int) -> Drawn:
 def _silence(rng: np.random.Generator, n: int) -> Drawn:
     branch, numbers = rng.integers(20, size=n), rng.normal(size=(3, n))
     risks = rng.normal(size=(n // 8_000 + 1, 20))[np.arange(n) // 8_000, branch]
-    columns = {"branch": np.char.add("b", branch.astype(str))}
+    columns = {name: np.arange(n, dtype=float) for name in ("time", "label_time")}
+    columns["branch"] = np.char.add("b", branch.astype(str))
     columns |= dict(zip(("debt", "income", "age"), numbers, strict=True))
     return columns, expit(1.2 * risks + 0.8 * numbers[0] - 0.5 * numbers[1] - 2.8)
 
@@ -59,14 +60,15 @@ SIGNALS = {"pairs": _pairs, "trends": _trends, "differences": _differences, "sil
 
 
 class Hidden(Seeded):
-    """A stream of one concept, in which about 2% of the labels are 1.
+    """A stream that tests what a model finds by itself. The label 1 is rare.
 
     Parameters
     ----------
     signal
         "pairs": each of 40 shops has one risky product. "trends": before a failure, one of five
         wandering sensors climbs, or another shakes. "differences": the risk follows a balance
-        before, less that after.
+        before, less that after. "silence": the risks of 20 branches change every 8,000 rows, and
+        the label 1 takes 20 times as long to come as 0. Its rows have a `time` and a `label_time`.
     n_samples
         Rows in the stream.
     seed
@@ -98,12 +100,6 @@ class Hidden(Seeded):
         """Each row's true chance of the label 1, which no model can beat."""
         return self._draw()[1]
 
-    @property
-    def delays(self) -> np.ndarray:
-        """The rows by which each label is late. Only with "silence" are they more than 0."""
-        means = np.where(self._labels(), 4_000, 200) * (self.signal == "silence")
-        return self._rng(2).exponential(means).astype(np.int64)
-
     def __iter__(self) -> Iterator[tuple[dict[str, Any], int]]:
         for table, y in self.batches(256):
             yield from zip(table.to_pylist(), y.tolist(), strict=True)
@@ -111,8 +107,9 @@ class Hidden(Seeded):
     def _draw(self) -> Drawn:
         return SIGNALS[self.signal](self._rng(0), self.n_samples)
 
-    def _labels(self) -> np.ndarray:
-        return (self._rng(1).random(self.n_samples) < self.probabilities).astype(np.int64)
-
     def _blocks(self) -> Iterator[Batch]:
-        yield pa.table(self._draw()[0]), self._labels()
+        columns, chances = self._draw()
+        y = (self._rng(1).random(self.n_samples) < chances).astype(np.int64)
+        if "label_time" in columns:
+            columns["label_time"] += self._rng(2).exponential(np.where(y, 4_000, 200))
+        yield pa.table(columns), y
