@@ -76,6 +76,7 @@ class Tuning(Struct):
     source_floor: float = scalar(0.3)  # so that one without gain is still tried
     full_weight: float = scalar(0.7)  # in the blend, below which trees are grown more slowly, …
     least_pace: float = scalar(0.15)  # … down to this share of the full pace
+    first_search: int = scalar(1000)  # labels, before features of its own are tried
     sample_span: float = scalar(200000.0)  # rows over which a sampled row's weight fades
 
     # Which concept is running
@@ -141,6 +142,8 @@ class Tuning(Struct):
     late_other_weight: float = scalar(0.03)
     late_wide_weight: float = scalar(0.25)
     late_boosted_weight: float = scalar(0.78)
+    late_level_weight: float = scalar(-1.0)
+    level_delay: float = scalar(300.0)  # rows of delay at which half of a swing is taken back
     output_ridge: float = scalar(12.0)  # and one more for each row of delay, …
     most_output_ridge: float = scalar(800.0)  # … since a burst of late labels is soon out of date
     intercept_ridge: float = scalar(400.0)

@@ -27,6 +27,7 @@ from rbsrisea.ensemble.output._output import (
     learn_output,
     looks_ahead,
     moment,
+    note_level,
     note_moment,
 )
 from rbsrisea.ensemble.output._shares import MAX_WEIGHT, gain, mean_weight, weigh
@@ -183,6 +184,7 @@ def observe(state: State, spends: bool, now: float, lead: float) -> None:
         example.columns[: example.size], example.values[: example.size], unit, np.nan
     )
     _history.note_row(state.history, example)
+    note_level(state.output, tracker, example)
     is_timed = spends or state.now == state.now  # a taught row has only its own clock
     if example.chosen != NO_CLASS and (is_timed or not state.alerts.budget):
         note_served(state.alerts, example, spends, now, lead)

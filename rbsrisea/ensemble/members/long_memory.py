@@ -32,7 +32,7 @@ MAX_COLUMNS = 80  # later ones reach it through the wide model's score
 MAX_WIDE_LOGITS = 16
 EDGE_ROWS = 512  # that bins are drawn from, shared evenly by the classes
 MAX_PASSES = 150_000  # rows of the sample, over all the trees of one call, so that none stalls
-FIRST_SEARCH, LONGEST_WAIT = 1_000, 65_536  # labels, before and between searches for features
+LONGEST_WAIT = 65_536  # labels between searches for features
 MAX_DERIVED = 12
 MAX_SEARCHED = 3  # classes, the rarest first
 
@@ -70,7 +70,7 @@ class LongMemory(Family):
             state.room = -1  # until all the arrays agree
             boosted.grow(_ring(n_trees)).n_grown = boosted.size
         self._refresh_bins(boosted)
-        if sample.n_offered >= max(boosted.search_at, FIRST_SEARCH):
+        if sample.n_offered >= max(boosted.search_at, TUNING.first_search):
             self._find_features(state)
         booster, offsets = _workspace.booster(len(sample.margins)), tracker.shares.log_shares
         for _ in range(min(int(credit), MAX_PASSES // (size * (n_classes - 1)) + 1)):

@@ -7,7 +7,7 @@ import numpy as np
 from rbsrisea._base.tuning import TUNING
 from rbsrisea._loop.example import Example
 from rbsrisea._native.jit import inner
-from rbsrisea._native.struct import Struct, array, link, record, scratch
+from rbsrisea._native.struct import Struct, array, link, record, scalar, scratch
 from rbsrisea.ensemble.concepts._fingerprint import trust
 from rbsrisea.ensemble.concepts._scoring import score_concept
 from rbsrisea.ensemble.concepts._state import FLOORED, Tracker
@@ -16,9 +16,10 @@ from rbsrisea.ensemble.output._base import TERM
 from rbsrisea.ensemble.output._blend import Blend, combine, note_gradients, softmax
 
 # The blend's inputs. Append a new one: waiting rows and checkpoints hold them by place.
-INPUTS = ("leader", "other", "oddness", "last_label", "run", "wide", "boosted")
-LEADER, OTHER, ODDNESS, LAST_LABEL, RUN, WIDE, BOOSTED = range(len(INPUTS))
+INPUTS = ("leader", "other", "oddness", "last_label", "run", "wide", "boosted", "level")
+LEADER, OTHER, ODDNESS, LAST_LABEL, RUN, WIDE, BOOSTED, LEVEL = range(len(INPUTS))
 AVERAGE_RATES = (1.0, 0.25)  # of the two moving averages of the labels, `LAST_LABEL` and `RUN`
+LEVEL_SPANS = (1, 20)  # in delays
 N_MOMENTS = 8
 UNPLACED = 10**12  # the silence before a row of a table, which may come at any time
 
@@ -34,6 +35,8 @@ class Output(Struct):
     blend: Blend = link(Blend)
     outlooks: np.ndarray = array(OUTLOOK, str(N_MOMENTS + 1))
     averages: np.ndarray = array("f8", f"{N_MOMENTS + 1} 2 classes")
+    levels: np.ndarray = array("f8", "2 classes")  # the fast and the slow mean of the evidence
+    n_levels: int = scalar()
     base: np.ndarray = array(TERM, "base")  # empty without a base score
     logits: np.ndarray = scratch("f8", "classes")
     proba: np.ndarray = scratch("f8", "classes")
@@ -136,10 +139,27 @@ def fill_inputs(
         left = (math.exp(-rate * silence) if silence else 1.0) / (1 + rate * tracker.delay / 5)
         for label in range(n_classes):
             inputs[LAST_LABEL + at, label] = left * output.averages[then, at, label]
+    # Members follow a burst only once its labels have come, when it is mostly over.
+    lateness = tracker.delay / (tracker.delay + TUNING.level_delay)
+    for label in range(n_classes):
+        inputs[LEVEL, label] = lateness * (output.levels[0, label] - output.levels[1, label])
     # The rarer a class, the less is known of where it lives, and the more an odd row suggests it.
     oddness = math.log(np.float32((tracker.scaler.oddness + 1) / 2)) * tracker.reads_features
     for label in range(n_classes):
         inputs[ODDNESS, label] = -oddness * shares.log_shares[label]
+
+
+@inner
+def note_level(output: Output, tracker: Tracker, example: Example) -> None:
+    """Follow the mean of the evidence that rows are served with."""
+    output.n_levels += tracker.delay > 0
+    for label in range(example.n_classes * (tracker.delay > 0)):
+        evidence = 0.0
+        for at in range(LEVEL):
+            evidence += output.blend.coefficients[at] * example.inputs[at, label]
+        for at, span in enumerate(LEVEL_SPANS):
+            n_rows = min(span * tracker.delay, output.n_levels)
+            output.levels[at, label] += (evidence - output.levels[at, label]) / n_rows
 
 
 @inner
