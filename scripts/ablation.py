@@ -24,7 +24,16 @@ from rbsrisea.evaluate import prequential
 
 SEEDS = 1, 2
 CLEAR = 0.01  # a change in a stream's AP
-GROUPS = ["Recurring", "Real", "Recurring, late", "Real, late", "Events", "Fresh", "Faults"]
+GROUPS = [
+    "Recurring",
+    "Real",
+    "Recurring, late",
+    "Real, late",
+    "Events",
+    "More events",
+    "Fresh",
+    "Faults",
+]
 FRESH = [f"recurring_{name}" for name in ("sea", "hyperplane", "rbf", "tree", "agrawal")]
 Variant = tuple[dict[str, Any], dict[str, float]]  # parameters, and tuned numbers
 
@@ -34,26 +43,30 @@ def muted(*names: str) -> Variant:
 
 
 VARIANTS: dict[str, Variant] = {
-    "Recall (`max_concepts=1`)": ({"max_concepts": 1}, {}),
-    "All remembered rows (`memory=0`)": ({"memory": 0}, {}),
-    "Reuse by likelihood (`beta=0.3`)": ({"beta": 0.3}, {}),
-    "Long memory": muted("boosted"),
-    "Wide model": ({}, {"wide_rate": 0, "wide_id_rate": 0}),
-    "Entity history": ({}, {"entity_values": 2**60}),
-    "The stream's own means": ({}, {"stream_rows": 1e18}),
-    "Concepts' linear members": ({}, {"linear_steps": 0}),
-    "Concepts' calibration": ({}, {"concept_ridge": 1e12}),
-    "The latest rows' linear model": ({}, {"recent_rate": 0}),
-    "Distrust of unlikely labels": ({}, {"distrust": 1e-9}),
-    "SMOTE's rows": ({}, {"class_synthetic": 0}),
-    "Preferring hard rows": ({}, {"plenty": 2}),
-    "Training young concepts early": ({}, {"growth": 100}),
+    "Reusing stored concepts (`max_concepts=1`)": ({"max_concepts": 1}, {}),
+    "Choosing a concept by likelihood (`beta=0.3`)": ({"beta": 0.3}, {}),
+    "Trying new concepts less often after failed trials": ({}, {"wariness": 0}),
+    "Training a young concept before its chunk is full": ({}, {"growth": 100}),
+    "Giving very unlikely labels less weight": ({}, {"distrust": 1e-9}),
+    "Synthetic rows of the rare class (SMOTE)": ({}, {"class_synthetic": 0}),
+    "Storing mostly the rows that a concept got wrong": ({}, {"plenty": 2}),
+    "Each concept's linear model": ({}, {"linear_steps": 0}),
+    "Each concept's calibration": ({}, {"concept_ridge": 1e12}),
+    "A longer memory for evidence when labels are rare": ({}, {"slowest_pace": 1}),
+    "Expecting a concept to last as long as before": ({}, {"open_mind": 1e9}),
+    "All stored rows (`memory=0`)": ({"memory": 0}, {}),
+    "Boosted trees on the whole stream (long memory)": muted("boosted"),
+    "The linear model of all words and ids (wide model)": ({}, {"wide_rate": 0, "wide_id_rate": 0}),
+    "The linear model of the latest rows": ({}, {"recent_rate": 0}),
+    "Each id's history": ({}, {"entity_values": 2**60}),
+    "Each number's distance from its recent mean": ({}, {"stream_rows": 1e18}),
+    "The search for trends, pairs and differences": ({}, {"first_search": 2**60}),
     "Averages of the latest labels": muted("last_label", "run"),
-    "Oddness": muted("oddness"),
-    "Slower pace for rare labels": ({}, {"slowest_pace": 1}),
-    "Expecting a stretch's end": ({}, {"open_mind": 1e9}),
-    "Wariness of trials": ({}, {"wariness": 0}),
-    "Holding rows for their turn": ({}, {"patience": 0}),
+    "The anomaly score": muted("oddness"),
+    "Learning rows in the order of their events": ({}, {"patience": 0}),
+    "Soft labels for overdue rows": ({}, {"least_contrast": 2}),
+    "Steadier blend weights when labels are late": ({}, {"most_output_ridge": 0}),
+    "Damping swings in the level when labels are late": muted("level"),
 }
 
 
@@ -88,8 +101,9 @@ def measure(data: Path, parameters: dict[str, Any]) -> pd.DataFrame:
                     name,
                     run(load(data, name), delay=delay),
                 )
-        for name in event_names(data):
-            yield "Events", name, run_events(load_events(data, name), seed, **parameters)
+        for title, folder in {"Events": "events", "More events": "more_events"}.items():
+            for name in event_names(data, folder):
+                yield title, name, run_events(load_events(data, name), seed, **parameters)
         for name, share in itertools.product(FRESH, (0.02, 0.08)):
             stream, concepts = fresh(name, share)
             yield "Fresh", f"{name} {share}", run(stream, concepts=concepts)
@@ -127,7 +141,7 @@ def lines(data: Path, variants: dict[str, Variant]) -> Iterator[list[Any]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds streams/ and events/")
+    parser.add_argument("data", type=Path, help="the folder that holds streams/ and the events")
     parser.add_argument("changes", nargs="*", metavar="NAME=VALUE")
     options = parser.parse_args()
     pairs = (change.split("=") for change in options.changes)

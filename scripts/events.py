@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from event_peers import Schedule, first_scored, label_schedule
 from river import stream as river_stream
+from scipy import stats
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -27,9 +28,12 @@ from suites import (
 )
 
 from rbsrisea import RBSRISEA
+from rbsrisea.evaluate import prequential
 from rbsrisea.serving import Service
+from rbsrisea.streams import Hidden
 
 BUDGET = 100
+TIE = 0.003
 
 
 def pair(values: Any) -> str:
@@ -41,18 +45,61 @@ def scored(frame: pd.DataFrame, scores: Any) -> np.ndarray:
     return np.array([roc_auc_score(y, scores), average_precision_score(y, scores)])
 
 
-def suite(data: Path, folder: str) -> Iterator[list[Any]]:
-    peers = pd.read_csv(data / folder / "peers.csv").set_index(["model", "stream"])
-    best, lines = peers.groupby("stream").max(), []
-    for name in event_names(data, folder):
-        frame = load_events(data, name)
-        runs = [run_events(frame, seed) for seed in SEEDS]
-        ours = np.mean([areas(run) for run in runs], axis=0)
-        line = [ours, peers.loc["LightGBM", name], best.loc[name]]
-        lines.append((np.array(line, float), np.median([len(run.events) for run in runs])))
-        yield [f"`{name}`", *map(pair, line), f"{lines[-1][1]:.0f}"]
-    means, counts = zip(*lines, strict=True)
-    yield ["**Mean**", *map(pair, np.mean(means, axis=0)), f"median {np.median(counts):.0f}"]
+PEERS = ["LightGBM", "LightGBM with history", "Best peer"]
+
+
+def all_events(data: Path) -> list[str]:
+    return event_names(data) + event_names(data, "more_events")
+
+
+def beside_peers(data: Path) -> pd.DataFrame:
+    """AUC and AP by model and stream."""
+    peers = pd.concat(map(pd.read_csv, data.glob("*events/peers.csv"))).set_index(
+        ["model", "stream"]
+    )
+    ours = {
+        name: np.mean([areas(run_events(load_events(data, name), seed)) for seed in SEEDS], axis=0)
+        for name in all_events(data)
+    }
+    added = {
+        "RBSRISEA": pd.DataFrame(ours, ["auc", "ap"]).T,
+        "Best peer": peers.groupby("stream").max(),
+    }
+    return pd.concat([peers, pd.concat(added)])[["auc", "ap"]].sort_index()
+
+
+def suites(data: Path, table: pd.DataFrame) -> Iterator[list[Any]]:
+    models = [table.loc[model] for model in ("RBSRISEA", *PEERS)]
+    for folder in ("events", "more_events"):
+        for name in (names := event_names(data, folder)):
+            yield [f"`{name}`", *(pair(own.loc[name]) for own in models)]
+        yield [f"**Mean of {folder}**", *(pair(own.loc[names].mean()) for own in models)]
+    yield ["**Mean of all**", *(pair(own.mean()) for own in models)]
+
+
+def gaps(table: pd.DataFrame) -> Iterator[list[Any]]:
+    for peer in PEERS:
+        cells = []
+        for _, gap in (table.loc["RBSRISEA"] - table.loc[peer]).items():
+            low, high = stats.ttest_1samp(gap, 0).confidence_interval()
+            counts = (gap > TIE).sum(), (gap.abs() <= TIE).sum(), (gap < -TIE).sum()
+            cells += [
+                f"{gap.mean():+.3f} ({low:+.3f} to {high:+.3f})",
+                " / ".join(map(str, counts)),
+            ]
+        yield [peer, *cells]
+
+
+def hidden_signals() -> Iterator[list[Any]]:
+    for signal in ("pairs", "trends", "differences", "silence"):
+        ratios = []
+        for seed in SEEDS:
+            stream = Hidden(signal, seed=40 + seed)
+            clocks = {"time": "time", "label_time": "label_time"} if signal == "silence" else {}
+            result = prequential(RBSRISEA(seed=seed), stream, warm_up=0.2, **clocks)
+            best = scored(pd.DataFrame({"label": stream.arrays()[1]}), stream.probabilities)[1]
+            ratios.append(result.scores["average_precision"] / best)
+        yield [f"`{signal}`", f"{np.mean(ratios):.2f}"]
 
 
 def served(frame: pd.DataFrame, schedule: Any, threshold: Any = "balanced", **settings: Any) -> Any:
@@ -99,7 +146,7 @@ def budget(data: Path) -> Iterator[list[Any]]:
 def in_river(data: Path) -> Iterator[list[Any]]:
     """A bare model, given each row again with its label, on the schedule of River's evaluator."""
     lines = []
-    for name in event_names(data):
+    for name in all_events(data):
         frame, model, scores = load_events(data, name), RBSRISEA(seed=1), []
         waits = iter((frame["label_time"] - frame["time"]).tolist())
         rows = zip(event_rows(frame), frame["label"].tolist(), strict=True)
@@ -109,7 +156,7 @@ def in_river(data: Path) -> Iterator[list[Any]]:
             else:
                 model.learn_one(x, y)
         lines.append(scored(frame, scores))
-    yield ["Mean of the suite", pair(np.mean(lines, axis=0))]
+    yield ["Mean of all", pair(np.mean(lines, axis=0))]
 
 
 def hard_problems() -> Iterator[list[Any]]:
@@ -134,9 +181,11 @@ def hard_problems() -> Iterator[list[Any]]:
 
 def main() -> None:
     data = data_folder(__doc__)
-    header = ["AUC / AP", "RBSRISEA", "LightGBM", "Best peer", "Events"]
-    print_table(header, suite(data, "events"))
-    print_table(header, suite(data, "more_events"))
+    table = beside_peers(data)
+    print_table(["AUC / AP", "RBSRISEA", *PEERS], suites(data, table))
+    counts = "Wins / ties / losses"
+    print_table(["RBSRISEA less", "AUC", counts, "AP", counts], gaps(table))
+    print_table(["`streams.Hidden`", "Share of the best possible AP"], hidden_signals())
     print_table(["Labels on `cards`", "AUC / AP", "Mean probability ÷ share"], real_labels(data))
     print_table(["Most alerts in a day", "Budget used", "Frauds, of hindsight's"], budget(data))
     print_table(["`make_classification`", "Our AP", "Boosting's", "Ratio"], hard_problems())

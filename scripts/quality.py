@@ -35,7 +35,11 @@ def beside_peers(data: Path, delay: int) -> Iterator[list[Any]]:
     for suite, names in SUITES.items():
         ours = pd.DataFrame({n: our_scores(load(data, n), delay=delay) for n in names}).T
         rows = [(f"`{name}`", ours.loc[name], best.loc[name]) for name in names]
-        for name, own, peer in [*rows, (f"**{suite}**", ours.mean(), best.loc[names].mean())]:
+        rows.append((f"**{suite}**", ours.mean(), best.loc[names].mean()))
+        if "elec2" in names:  # whose label our recent means give away
+            rest = ours.drop("elec2")
+            rows.append((f"**{suite}, without `elec2`**", rest.mean(), best.loc[rest.index].mean()))
+        for name, own, peer in rows:
             lost = {metric: " ▼" * int(own[metric] < peer[metric] - 5e-4) for metric in METRICS}
             yield [name, *(f"{own[m]:.3f} / {peer[m]:.3f}{lost[m]}" for m in METRICS)]
 

@@ -3,14 +3,16 @@
 python scripts/recall.py DATA
 """
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import event_peers
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
-from suites import SEEDS, SUITES, data_folder, load, print_table
+from suites import SEEDS, SUITES, data_folder, load, our_scores, print_table
 
 from rbsrisea import RBSRISEA, streams
 from rbsrisea._base.tuning import tuned
@@ -40,6 +42,20 @@ def cues(data: Path) -> Iterator[list[Any]]:
         with tuned(trust_prior=1e18):
             unvoted = cued_precision(stream, 1_000)
         yield [f"`{name}`", cued_precision(stream, 0), cued_precision(stream, 1_000), unvoted]
+
+
+def contexts(data: Path) -> Iterator[list[Any]]:
+    """Real rows whose context returns. No model is told the context."""
+    for path, delay in itertools.product(sorted(data.glob("contexts/*.csv.gz")), (0, 200)):
+        frame = pd.read_csv(path).drop(columns="context")
+        stream = frame.drop(columns="label"), frame["label"].to_numpy()
+        ours = [
+            our_scores(stream, parameters, delay=delay, warm_up=0.2)["average_precision"]
+            for parameters in ({}, {"max_concepts": 1})
+        ]
+        frame = frame.assign(time=frame.index, label_time=frame.index + delay)
+        peer = event_peers.measure(frame, "LightGBM")["ap"]
+        yield [f"`{path.name.removesuffix('.csv.gz')}`", delay, *ours, peer]
 
 
 def campaign(seed: int, **parameters: Any) -> list[float]:
@@ -98,6 +114,7 @@ def windows(data: Path) -> Iterator[list[Any]]:
 
 def main() -> None:
     data = data_folder(__doc__)
+    print_table(["AP", "Delay", "RBSRISEA", "Without reuse", "LightGBM"], contexts(data))
     print_table(["AP", "Prompt labels", "1,000 rows late", "Late, without votes"], cues(data))
     header = ["Payments", "Returns announced", "AP", "First 3 days: AP", "Mean probability"]
     print_table(header, campaigns())
