@@ -31,7 +31,7 @@ MAX_CATEGORIES = 64  # of a feature, that get columns; all its values get a hist
 
 
 class RBSRISEA(ChunkLearner):
-    """An ensemble for imbalanced streams that keeps past concepts and recalls them.
+    """An ensemble for imbalanced streams that keeps the models of past concepts and reuses them.
 
     Parameters
     ----------
@@ -40,28 +40,28 @@ class RBSRISEA(ChunkLearner):
     sampler
         An imbalanced-learn sampler to use in place of Random Balance.
     chunk_size
-        The rows between trainings.
+        The number of labelled rows between two trainings.
     n_models
-        The bound K on the concepts' members that vote, shared by three concepts. None means 63,
-        or 15 with a `model`.
+        The most members that vote at once (the paper's K). Three concepts share them. None means
+        63, or 15 with a `model`.
     beta
-        A stored concept is reused when its error, 1 − F, is below this. "auto" decides by
+        A stored concept is reused when its error, 1 − F, is below this number. "auto" decides by
         likelihood instead, and needs no tuning.
     max_concepts
-        The bound on the global pool. None never forgets.
+        The most concepts that are stored. With None, no concept is ever forgotten.
     memory
-        The rows that each concept remembers. 0 keeps no row past its chunk, and so also turns the
-        long memory off.
+        The number of rows that each concept stores. With 0, no row is kept after its chunk, and
+        there is no long memory.
     threshold
-        What the predicted label aims at: "balanced" (every class weighs the same), "f1", an alert
-        rate such as "1%", a budget such as "100/day", or a cut on the calibrated probability.
+        How probabilities become a predicted label: "balanced" (every class weighs the same), "f1",
+        an alert rate such as "1%", a budget such as "100/day", or a cut on the calibrated
+        probability.
     positive
-        The class that all but "balanced" concern; by default the rarest.
+        The class that alerts are for, with any threshold but "balanced". By default, the rarest.
     label_delay
-        How many rows pass between a prediction and its label. Set it only where you call
-        `learn_one` late yourself; elsewhere it is measured.
+        How many rows pass between a prediction and its label. By default this is measured.
     seed
-        Makes results repeatable.
+        The random seed. The same seed gives the same results.
     entities
         The features that are ids, even if they hold numbers. "auto" takes those that are named
         like `customer_id`, and strings that have many values.
@@ -69,7 +69,7 @@ class RBSRISEA(ChunkLearner):
         The features that are free text. "auto" takes those that have held two values of four
         words or more.
     classes
-        All the labels that there may be. Any other is then refused.
+        All the labels that can occur. Any other label is then refused.
     value
         The feature that says what is at stake, such as an amount. A rate or a budget then ranks
         rows by probability times value, and scores include the value caught.
