@@ -54,6 +54,12 @@ def note_delay(delays: Delays, label: int, rows: int, time: float) -> None:
 
 
 @inner
+def restart(delays: Delays, label: int) -> None:
+    """Take another class for the commonest, until the labels show otherwise."""
+    delays.commonest, delays.n_noted, delays.n_to_skip = label, 0, 0
+
+
+@inner
 def note_longest(delays: Delays, label: int, rows: int) -> None:
     delays.longest[label] = max(delays.longest[label] * LONGEST_KEPT, rows)
 

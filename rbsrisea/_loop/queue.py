@@ -9,7 +9,7 @@ import numpy as np
 from rbsrisea._loop import cooldown, outcomes, slots, store
 from rbsrisea._loop.clock import Clock
 from rbsrisea._loop.cooldown import Cooldown
-from rbsrisea._loop.delays import Delays, note_delay, note_longest
+from rbsrisea._loop.delays import Delays, note_delay, note_longest, restart
 from rbsrisea._loop.example import NO_CLASS, Example
 from rbsrisea._loop.ids import Hasher
 from rbsrisea._loop.outcomes import Outcomes
@@ -196,7 +196,10 @@ def resolve(queue: Queue, slot: int, label: int) -> int:
             _close(queue, slot, WITHDRAWN)
         return WITHDREW
     queue.first_label = label if queue.first_label == NO_CLASS else queue.first_label
-    queue.has_classes |= label != queue.first_label
+    if not queue.has_classes and label != queue.first_label:
+        queue.has_classes = True
+        if 2 * queue.n_labelled < queue.n_queued:  # the rows that wait may all be of this class
+            restart(queue.delays, label)
     note_longest(queue.delays, label, age)
     if before != NO_CLASS:
         queue.n_corrected += 1
