@@ -22,6 +22,7 @@ class Delays(Struct):
     sample: np.ndarray = array("f8", f"2 {WATCHED}")
     commonest: int = scalar(-1)
     lead: int = scalar()
+    newest: int = scalar()  # the serial of the latest row that has that class's label
     n_noted: int = scalar()
     n_to_skip: int = scalar()
     stride: int = scalar(1)
@@ -31,13 +32,14 @@ class Delays(Struct):
 
 
 @inner
-def note_delay(delays: Delays, label: int, rows: int, time: float) -> None:
+def note_delay(delays: Delays, label: int, serial: int, rows: int, time: float) -> None:
     # Boyer and Moore's vote for the commonest class.
     delays.lead = min(delays.lead + (1 if label == delays.commonest else -1), MAX_LEAD)
     if delays.lead < 0:
         delays.commonest, delays.lead = label, 1
     if label != delays.commonest:
         return
+    delays.newest = max(delays.newest, serial)
     delays.n_to_skip -= 1
     if delays.n_to_skip > 0:
         return
@@ -56,7 +58,7 @@ def note_delay(delays: Delays, label: int, rows: int, time: float) -> None:
 @inner
 def restart(delays: Delays, label: int) -> None:
     """Take another class for the commonest, until the labels show otherwise."""
-    delays.commonest, delays.n_noted, delays.n_to_skip = label, 0, 0
+    delays.commonest, delays.n_noted, delays.n_to_skip, delays.newest = label, 0, 0, 0
 
 
 @inner

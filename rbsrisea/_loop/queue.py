@@ -207,7 +207,8 @@ def resolve(queue: Queue, slot: int, label: int) -> int:
     if state == WITHDRAWN:
         slots.move(queue.store.slots, slot, OPEN)
     else:
-        note_delay(queue.delays, label, age, max(0.0, queue.clock.now - own["arrived"]))
+        wait = max(0.0, queue.clock.now - own["arrived"])
+        note_delay(queue.delays, label, own["serial"], age, wait)
         queue.n_waiting -= 1
         queue.n_labelled += 1
     queue.urgent, queue.corrected = NO_SLOT if state == WAITING else slot, NO_CLASS
@@ -266,6 +267,8 @@ def next_task(queue: Queue, is_patient: bool) -> tuple[int, int]:
             return TAKE_TURN, slot
         if not queue.n_held or now - own["arrived"] < patience:
             break
+        if is_patient and own["serial"] > queue.delays.newest:
+            break  # the clock has leapt, and the labels of that time are yet to come
         own["state"], queue.frontier = OVERDUE, own["after"]
         if own["key"] != NO_KEY or own["scheduled"] or queue.default_label != NO_CLASS:
             return IMPUTE, slot
