@@ -53,7 +53,7 @@ VARIANTS: dict[str, Variant] = {
     "Each concept's linear model": ({}, {"linear_steps": 0}),
     "Each concept's calibration": ({}, {"concept_ridge": 1e12}),
     "A longer memory for evidence when labels are rare": ({}, {"slowest_pace": 1}),
-    "Expecting a concept to last as long as before": ({}, {"open_mind": 1e9}),
+    "Expecting a concept to last as long as before": ({}, {"random_end_weight": 1e9}),
     "All stored rows (`memory=0`)": ({"memory": 0}, {}),
     "Boosted trees on the whole stream (long memory)": muted("boosted"),
     "The linear model of all words and ids (wide model)": ({}, {"wide_rate": 0, "wide_id_rate": 0}),

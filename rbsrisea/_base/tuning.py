@@ -20,8 +20,8 @@ class Tuning(Struct):
     payback: float = scalar(1000.0)  # rows over which too many or too few alerts are made up for
     rhythm_kept: float = scalar(0.7)  # from one period of a budget to the next
     rhythm_prior: float = scalar(0.3)  # periods of an even rhythm that are taken as seen
-    budget_haste: float = scalar(1.0)
-    value_haste: float = scalar(0.7)  # less, since a saved alert may catch a far larger value
+    budget_urgency: float = scalar(1.0)
+    value_urgency: float = scalar(0.7)  # less, since a saved alert may catch a far larger value
 
     # Overdue rows
     least_contrast: float = scalar(0.25)  # between the classes' chances of silence, for it to teach
@@ -64,8 +64,8 @@ class Tuning(Struct):
     wide_id_rate: float = scalar(0.25)
     wide_ridge: float = scalar(1.0)
     boosted_rate: float = scalar(0.15)
-    boosted_ridge: float = scalar(5.0)
-    boosted_leaf: float = scalar(1.0)  # the least curvature in a leaf
+    l2_regularization: float = scalar(5.0)
+    min_hessian_to_split: float = scalar(1.0)  # the least curvature in a leaf
     boosted_start: int = scalar(150)  # rows
     rows_per_label: float = scalar(300.0)  # of the sample that boosting passes over for each label
     least_interval: float = scalar(5.0)  # labels between trees
@@ -112,7 +112,7 @@ class Tuning(Struct):
     # Recall from the inputs
     short_delay: int = scalar(20)  # rows past which the latest labels say little of a row
     stretch_sharpness: float = scalar(8.0)  # a stretch ends this near to a length seen before, …
-    open_mind: float = scalar(0.5)  # … or, with this weight, at any time
+    random_end_weight: float = scalar(0.5)  # … or, with this weight, at any time
     fingerprint_rows: float = scalar(3000.0)
     cue_switch: float = scalar(0.001)
     cue_temper: float = scalar(0.7)

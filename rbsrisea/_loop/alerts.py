@@ -103,7 +103,7 @@ class Alerts(Struct):
         shares = to_come / (self.exposure + TUNING.rhythm_prior)
         expected = shares @ self.rhythm + shares.sum() * TUNING.rhythm_prior * usual
         above = np.concatenate([[0], expected[::-1].cumsum()]) + 1e-9 * np.arange(LEVELS + 1)
-        haste = TUNING.value_haste if self.weighs else TUNING.budget_haste
+        haste = TUNING.value_urgency if self.weighs else TUNING.budget_urgency
         left = (self.budget - self.spent) * haste
         logit = np.interp(left, above, np.linspace(LOGIT_RANGE, -LOGIT_RANGE, LEVELS + 1))
         return 1 / (1 + math.exp(-logit))

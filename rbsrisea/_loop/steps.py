@@ -75,7 +75,7 @@ class Learner(Saved, abc.ABC):
     title = "this model"
     takes_weights = False
     keeps_rows = True  # whether rows may stay stored once they are learned
-    follows_delay = False  # whether it adapts to how late its labels are
+    follows_delay = False  # whether it wants to be told how late its labels are
     has_budget = False  # of alerts for each period, which needs a clock
     has_stakes = False  # whether it gives its examples a `value` or a `base_score`
 

@@ -6,6 +6,7 @@ from rbsrisea._base.tuning import TUNING
 from rbsrisea._loop import outcomes
 from rbsrisea._loop.alerts import cut_for, note_served
 from rbsrisea._loop.example import NO_CLASS, has_cells, number_in, take_cells, time_of
+from rbsrisea._loop.queue import FEW_ROWS
 from rbsrisea._loop.steps import AS_SERVED, EARLIER, LATER, NOW
 from rbsrisea._native.jit import inner
 from rbsrisea.ensemble import _history, _silence
@@ -154,6 +155,9 @@ def _decide(state: State, quiet: int) -> None:
     cuts, shares = positive >= 0, state.tracker.shares
     for code in range(len(weighted)):
         example.proba[code] = weighted[code] = 0
+    if example.n_classes == 1 and state.n_seen > max(FEW_ROWS, 4 * state.n_labels):
+        example.chosen = NO_CLASS  # the one class so far may be the rare one, reported early
+        return
     rival = rest = 0.0
     mean = mean_weight(shares, state.output.proba, example.n_classes)
     for label in range(example.n_classes):

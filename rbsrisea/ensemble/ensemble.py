@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rbsrisea._base.tuning import TUNING
+from rbsrisea._loop.matching import Matcher
 from rbsrisea._loop.steps import LATER, Learner, Steps
 from rbsrisea._native.entry import entry
 from rbsrisea._native.random import new_state
@@ -50,7 +51,7 @@ class Settings(NamedTuple):
 
 class Ensemble(Learner):
     _working = ("families", "steps")
-    title, takes_weights, follows_delay = "RBSRISEA", True, True
+    title, takes_weights = "RBSRISEA", True
 
     def __init__(
         self, settings: Settings, schema: Schema, labels: Labels, seed: int | None
@@ -110,6 +111,10 @@ class Ensemble(Learner):
     @property
     def keeps_rows(self) -> bool:  # type: ignore[override]
         return self.settings.memory > 0
+
+    @property
+    def follows_delay(self) -> bool:  # type: ignore[override]
+        return bool(self.state.follows_delay)
 
     @property
     def has_budget(self) -> bool:  # type: ignore[override]
@@ -237,6 +242,8 @@ class Ensemble(Learner):
     def expect(self, delay: int | None) -> None:
         """Predict so many rows ahead of the labels, or with None as many as are measured."""
         tracker, output = self.state.tracker, self.state.output
+        if "steps" in vars(self) and len(self.steps.matcher.marks):
+            self.steps.matcher = Matcher()
         self.state.follows_delay = delay is None
         tracker.update(delay=int(delay or 0), stay=1.0, stay_new=1.0)
         output.outlooks[1:], output.averages[1:] = output.outlooks[0], 0

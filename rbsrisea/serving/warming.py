@@ -15,6 +15,7 @@ from rbsrisea._loop.loop import Loop
 from rbsrisea._loop.river import RiverModel
 from rbsrisea.ensemble import RBSRISEA
 from rbsrisea.ensemble.concepts import _evidence
+from rbsrisea.ensemble.members import search
 from rbsrisea.original import OriginalRBSRISEA
 from rbsrisea.serving.prediction import check_served
 
@@ -55,6 +56,7 @@ def warm_up(model: Any = None) -> None:
         small_model.importances()
         loop.forget("user_id", "a")
         checkpoint.loads(checkpoint.dumps(loop))
+        search.warm_up()
         pool = small_model._ensemble.pool
         first, second = (concept.state for concept in pool.concepts[:2])
         _evidence.log_likelihood(pool.state.tracker, first, 0, 0)

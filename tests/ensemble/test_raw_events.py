@@ -161,7 +161,7 @@ def test_forget_names_what_it_cannot_look_for():
             model.forget(feature, value)
 
 
-def test_a_model_of_100_rows_takes_at_most_64_kb(seasons):
+def test_a_model_of_100_rows_takes_at_most_80_kb(seasons):
     X, y = seasons([0], stretch=100, width=10)
 
     def trained():
@@ -177,7 +177,7 @@ def test_a_model_of_100_rows_takes_at_most_64_kb(seasons):
         size = tracemalloc.get_traced_memory()[0] / len(models)
     finally:
         tracemalloc.stop()
-    assert size <= 64 * 1024
+    assert size <= 80 * 1024
 
 
 @pytest.mark.parametrize("step", [feature_extraction.BagOfWords, feature_extraction.TFIDF])

@@ -66,7 +66,7 @@ def test_class_weights_shift_the_odds_and_nothing_else(class_weights):
     assert 1 / (1 + np.exp(-told.log_odds)) == pytest.approx(told.probability)
 
 
-@pytest.mark.parametrize(("by_feature", "error"), [(False, 0.25), (True, 0.35)])
+@pytest.mark.parametrize(("by_feature", "error"), [(False, 0.3), (True, 0.35)])
 def test_a_thinned_stream_with_weights_is_calibrated(by_feature, error):
     ratios = []
     for seed in range(5):

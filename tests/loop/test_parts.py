@@ -139,7 +139,7 @@ class Waiting:
         while (task := next_task(queue, True))[0] != queueing.NOTHING:
             if task[0] == queueing.TAKE_DEFAULT:
                 resolve(queue, task[1], queue.default_label)
-            else:
+            elif task[0] == queueing.TAKE_TURN:
                 serials.append(self.slots.index(task[1]))
                 finish(queue, task[1], self.example)
         return serials
@@ -181,7 +181,7 @@ def test_silence_becomes_the_default_label_at_its_deadline():
 def test_the_delay_is_the_median_of_the_latest():
     delays, note = Delays(), entry(note_delay)
     for rows in [3] * 2_000 + [40, 50, 50, 50, 900] * 1_000:
-        note(delays, 0, rows, 2.0 * rows)
+        note(delays, 0, 0, rows, 2.0 * rows)
         if rows == 40:
-            note(delays, 1, 0, 0.0)  # a rare class's early label
+            note(delays, 1, 0, 0, 0.0)  # a rare class's early label
     assert delays.median == 50

@@ -6,11 +6,13 @@ import json
 
 import envelopes
 import numpy as np
+import pandas as pd
 import pytest
 
 from rbsrisea import RBSRISEA, checkpoint
 from rbsrisea._loop import bounds
 from rbsrisea.baselines import UCB, Majority
+from rbsrisea.evaluate import prequential
 from rbsrisea.serving import Service
 from rbsrisea.serving.settings import MAX_WAITING, MAX_WAITING_BYTES
 
@@ -206,3 +208,17 @@ def test_with_no_memory_a_service_keeps_no_learned_row():
     assert sum(amount.tobytes() in body for amount in amounts[:300]) <= 2  # the extremes
     assert service.predict(rows[200], 200) == answers[200]
     assert [service.label(200, y).status for y in (False, True)] == ["repeated", "too late"]
+
+
+@pytest.mark.parametrize("pause", [0, 600], ids=["steady", "after a holiday"])
+def test_a_cold_start_with_early_reports_is_calibrated_from_the_first_answers(pause):
+    rng, rows = np.random.default_rng(0), np.arange(8_000)
+    y, at = rng.random(len(rows)) < 0.04, rows + pause * (rows > 2_500)
+    known = at + np.where(y, rng.exponential(300, len(rows)), 3_000)
+    X = pd.DataFrame({"at": at, "known": known, "a": y + rng.normal(size=len(rows))})
+    clocks = {"time": "at", "label_time": "known", "keep_predictions": True}
+    proba = prequential(RBSRISEA(seed=1), (X, y), **clocks).predictions["proba_True"].to_numpy()
+    assert not (proba[51:2_500] > 0).any()  # only reports have come, which say nothing of shares
+    answers = proba[2_500 + np.argmax(proba[2_500:] > 0) :]
+    for part in (answers[:500], answers[500:1_500], answers[1_500:]):
+        assert 0.5 < part.mean() / y.mean() < 2

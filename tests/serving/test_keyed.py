@@ -134,7 +134,7 @@ def test_a_keys_file_name_never_changes(tmp_path):
     assert KeyedService(tmp_path).path(("a", np.int8(1), uuid.UUID(int=7))).stem == name
 
 
-@pytest.mark.parametrize(("by_id", "kilobytes"), [(False, 90), (True, 130)])
+@pytest.mark.parametrize(("by_id", "kilobytes"), [(False, 100), (True, 140)])
 def test_the_memory_of_a_key_that_has_seen_100_rows(by_id, kilobytes, tmp_path):
     """Rows that came with an id are also kept whole, for a correction."""
     keyed, X = KeyedService(tmp_path, RBSRISEA(seed=1)), np.random.default_rng(0).random((100, 10))

@@ -25,4 +25,4 @@ class Stretches(Saved):
     def _survival(self, age: float) -> float:
         sharpness = TUNING.stretch_sharpness
         known = sum([1 / (1 + (age / length) ** sharpness) for length in self.lengths])
-        return known + TUNING.open_mind / (1 + age / 1000)
+        return known + TUNING.random_end_weight / (1 + age / 1000)

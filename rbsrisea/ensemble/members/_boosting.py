@@ -304,7 +304,11 @@ def _split(booster: Booster, node: int) -> float:
     for place in range(HISTOGRAM):
         sums[place] = unit * np.float32(np.int32(pairs[place] >> 32))
         sums[HISTOGRAM + place] = unit * np.float32(np.int32(pairs[place]))
-    zero, ridge, least = spread(0), spread(TUNING.boosted_ridge), spread(TUNING.boosted_leaf)
+    zero, ridge, least = (
+        spread(0),
+        spread(TUNING.l2_regularization),
+        spread(TUNING.min_hessian_to_split),
+    )
     gradient = curvature = left_gradient = left_curvature = gains = cuts = balances = zero
     for place in range(0, HISTOGRAM, LANES):
         gradient, curvature = (
@@ -346,7 +350,7 @@ def _fit_values(boosted: Boosted, booster: Booster, tree: int, label: int) -> No
         for part in range(4):
             pair, sums[part, leaf] = pair + sums[part, leaf], 0
         gradient, curvature = booster.unit * (pair >> 32), booster.unit * np.int32(pair)
-        step = max(min(gradient / (curvature + TUNING.boosted_ridge), 4.0), -4.0)
+        step = max(min(gradient / (curvature + TUNING.l2_regularization), 4.0), -4.0)
         values[LEAVES + leaf], covers[LEAVES + leaf] = TUNING.boosted_rate * step, curvature + 1e-9
     for node in range(LEAVES - 1, 0, -1):
         left, right = 2 * node, 2 * node + 1

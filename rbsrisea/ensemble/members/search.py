@@ -97,6 +97,16 @@ def recount(state: State) -> None:
         past.replay(feature, history.tallies)
 
 
+def warm_up() -> None:
+    """Load the kernels that a search needs."""
+    features, numbers = np.array([_feature(STEP, 0, 0)], DERIVED), np.zeros(1, np.float32)
+    ids, tallies = np.zeros(1, np.uint32), np.zeros((N_TALLIES, 2), np.float32)
+    _derived.replay_trend(features, numbers, numbers)
+    labels, n_heard = np.zeros(1, np.uint8), np.zeros(1, np.int64)
+    _derived.replay_pair(features, tallies, ids, ids, labels, numbers, n_heard, numbers)
+    _gains(numbers[None], np.ones((2, 1)))
+
+
 def _feature(kind: int, first: int, second: int, rate: float = 0, label: int = 0) -> tuple:
     return 0, 0, 0, 0, rate, first, second, 0, kind, label
 
@@ -192,7 +202,7 @@ def _cut(
 @inner
 def _signed_gain(sums: np.ndarray, at: int) -> float:
     """The gain of a cut after this bin. It is negative if the class is rarer above the cut."""
-    gradient, curvature = sums[0, BINS - 1], sums[1, BINS - 1] + TUNING.boosted_ridge
+    gradient, curvature = sums[0, BINS - 1], sums[1, BINS - 1] + TUNING.l2_regularization
     left, right = sums[0, at], gradient - sums[0, at]
-    low, high = left / (sums[1, at] + TUNING.boosted_ridge), right / (curvature - sums[1, at])
+    low, high = left / (sums[1, at] + TUNING.l2_regularization), right / (curvature - sums[1, at])
     return math.copysign(max(low * left + high * right - gradient**2 / curvature, 0), high - low)
