@@ -63,7 +63,7 @@ VARIANTS: dict[str, Variant] = {
     "The search for trends, pairs and differences": ({}, {"first_search": 2**60}),
     "Averages of the latest labels": muted("last_label", "run"),
     "The anomaly score": muted("oddness"),
-    "Learning rows in the order of their events": ({}, {"patience": 0}),
+    "Waiting for most labels of a time before learning it": ({}, {"patience": 0}),
     "Soft labels for overdue rows": ({}, {"least_contrast": 2}),
     "Steadier blend weights when labels are late": ({}, {"most_output_ridge": 0}),
     "Damping swings in the level when labels are late": muted("level"),

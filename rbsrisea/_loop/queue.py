@@ -198,7 +198,8 @@ def resolve(queue: Queue, slot: int, label: int) -> int:
     queue.first_label = label if queue.first_label == NO_CLASS else queue.first_label
     if not queue.has_classes and label != queue.first_label:
         queue.has_classes = True
-        if 2 * queue.n_labelled < queue.n_queued:  # the rows that wait may all be of this class
+        is_slower = queue.clock.now - own["arrived"] > queue.delays.patience
+        if is_slower and 2 * queue.n_labelled < queue.n_queued:  # those that wait may be like it
             restart(queue.delays, label)
     note_longest(queue.delays, label, age)
     if before != NO_CLASS:

@@ -149,14 +149,21 @@ def _correct_base(state: State) -> None:
 
 
 @inner
+def _has_only_reports(state: State) -> bool:
+    """Whether labels are few and out of order, so that their one class may be the rare one."""
+    is_uneven = state.n_labels > state.tracker.n_rows or state.n_seen - state.heard_at > FEW_ROWS
+    return is_uneven and state.n_seen > max(FEW_ROWS, 4 * state.n_labels)
+
+
+@inner
 def _decide(state: State, quiet: int) -> None:
     """Choose a class by the threshold, and reweigh the probabilities so that it leads."""
     example, weighted, positive = state.example, state.example.weighted, state.alerts.positive
     cuts, shares = positive >= 0, state.tracker.shares
     for code in range(len(weighted)):
         example.proba[code] = weighted[code] = 0
-    if example.n_classes == 1 and state.n_seen > max(FEW_ROWS, 4 * state.n_labels):
-        example.chosen = NO_CLASS  # the one class so far may be the rare one, reported early
+    if example.n_classes == 1 and _has_only_reports(state):
+        example.chosen = NO_CLASS
         return
     rival = rest = 0.0
     mean = mean_weight(shares, state.output.proba, example.n_classes)

@@ -218,7 +218,7 @@ def test_a_cold_start_with_early_reports_is_calibrated_from_the_first_answers(pa
     X = pd.DataFrame({"at": at, "known": known, "a": y + rng.normal(size=len(rows))})
     clocks = {"time": "at", "label_time": "known", "keep_predictions": True}
     proba = prequential(RBSRISEA(seed=1), (X, y), **clocks).predictions["proba_True"].to_numpy()
-    assert not (proba[51:2_500] > 0).any()  # only reports have come, which say nothing of shares
+    assert not (proba[150:2_500] > 0).any()  # only reports have come, which say nothing of shares
     answers = proba[2_500 + np.argmax(proba[2_500:] > 0) :]
     for part in (answers[:500], answers[500:1_500], answers[1_500:]):
         assert 0.5 < part.mean() / y.mean() < 2

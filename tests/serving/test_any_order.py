@@ -43,6 +43,7 @@ def test_the_store_stays_whole(seed, tmp_path):
 
     weights, step = np.array(list(ACTIONS.values())), 0
     service.learn(row(), 0)
+    service.learn(row(), 1)  # with one class alone it may give no answer
     for step, action in enumerate(rng.choice(list(ACTIONS), 3_000, p=weights / weights.sum())):
         now += rng.exponential()
         id = int(step // 3 - rng.integers(40))
