@@ -84,7 +84,8 @@ def test_a_label_dated_before_its_row_still_waits_for_the_prediction():
 def test_rows_without_a_label_are_counted_and_not_learned():
     rows = [({"id": row}, y) for row, y in enumerate([0, None, 1, np.nan, pd.NA, 0])]
     result = prequential(Spy(), rows, delay=1)
-    assert " ".join(result.model.calls) == "p0 p1 l0 p2 p3 l2 p4 p5 l5"
+    # Row 2 waits for row 1 until a later row has the commonest label.
+    assert " ".join(result.model.calls) == "p0 p1 l0 p2 p3 p4 p5 l2 l5"
     assert (result.n_rows, result.n_unlabelled, result.class_counts) == (6, 3, [2, 1])
 
 
